@@ -1,0 +1,11 @@
+"""A scripted model behind the real Anthropic and OpenAI SDKs. Nothing leaves the process.
+
+model = ScriptedModel([call("search_orders", query="1042"), "It shipped on Monday."])
+client = model.client()  # an anthropic.Anthropic
+"""
+
+from toolreel.testing.conversation import Request, ToolCall
+from toolreel.testing.model import ScriptedModel
+from toolreel.testing.turns import Turn, call, http_error, reply
+
+__all__ = ["Request", "ScriptedModel", "ToolCall", "Turn", "call", "http_error", "reply"]
