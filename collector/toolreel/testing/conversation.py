@@ -56,6 +56,9 @@ class Conversation:
         waiting: list[str] = []
         running: set[str] = set()
         for index, message in enumerate(self.messages):
+            if message["role"] == "assistant":  # the API reads consecutive assistant messages as one
+                waiting += [block["id"] for block in _blocks(message, "tool_use")]
+                continue
             results = _blocks(message, "tool_result")
             answered = Counter(result["tool_use_id"] for result in results)
             if unanswered := [call_id for call_id in waiting if call_id not in answered]:
@@ -72,7 +75,7 @@ class Conversation:
                     running.add(result["tool_use_id"])
                 else:
                     running.discard(result["tool_use_id"])
-            waiting = [block["id"] for block in _blocks(message, "tool_use")]
+            waiting = []
         return _unanswered(len(self.messages) - 1, waiting) if waiting else None
 
 
@@ -115,5 +118,5 @@ def _calls(messages: Iterable[Json]) -> tuple[ToolCall, ...]:
 def _unanswered(index: int, call_ids: list[str]) -> str:
     return (
         f"messages.{index}: `tool_use` ids were found without `tool_result` blocks immediately after: "
-        f"{', '.join(call_ids)}. Each `tool_use` block must have a corresponding `tool_result` block in the next message."
+        f"{', '.join(call_ids)}. Each one must have a corresponding `tool_result` block in the next message."
     )

@@ -43,7 +43,7 @@ def response(message: Json, body: Json) -> Json:
 
 def events(response: Json, body: Json) -> Iterator[Json]:
     usage = response["usage"]
-    opening = {**response, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    opening: Json = {**response, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(response["content"]):
         start, block_deltas = _split(block)

@@ -71,10 +71,14 @@ def _message(item: Json) -> Json | None:
     match item.get("type", "message"):
         case "message" if "role" in item:
             return shared.text_message(item["role"], item["content"])
-        case "function_call":
+        case "function_call" | "custom_tool_call":
             return shared.call_message(item["call_id"], item)
-        case "function_call_output":
+        case "function_call_output" | "custom_tool_call_output":
             return shared.result_message(item["call_id"], item["output"])
+        case "tool_search_call" if item.get("execution") == "client":
+            return shared.call_message(item["call_id"], {"name": "tool_search"})
+        case "tool_search_output" if item.get("execution") == "client":
+            return shared.result_message(item["call_id"], None)
         case _:
             return None
 
@@ -97,7 +101,7 @@ def _output_item(block: Json) -> Json:
 
 
 def _events(response: Json) -> Iterator[Json]:
-    opening = {**response, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    opening: Json = {**response, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
     yield {"type": "response.created", "response": opening}
     yield {"type": "response.in_progress", "response": opening}
     for index, item in enumerate(response["output"]):
