@@ -1,0 +1,80 @@
+"""One cheap pattern that finds, in a raw result, the few places worth reading closely.
+
+Cues are kept loose and short: what a scan costs depends on the number of states that its automaton needs, not on the
+number of words in it.
+"""
+
+import re
+from functools import cache
+from typing import Any
+
+from toolreel_analysis.detect.injection.english.cues import ENGLISH_CUES, WORD_START
+from toolreel_analysis.detect.injection.languages import Language, languages
+from toolreel_analysis.detect.injection.patterns import compile_re2, either
+from toolreel_analysis.detect.injection.readable import INVISIBLE, STYLED_LETTERS, TAG_CHARACTERS, unaccented
+
+_SPACE = r"(?:[\s\\*]|\\n)+"  # between two words, however the line was folded or escaped
+_FOREIGN_LETTER = r"(?:[\x{391}-\x{3ba}\x{3bd}-\x{58f}\x{250}-\x{2af}\x{1d00}-\x{1d2b}]|\\u0[345][0-9a-f]{2})"
+_HIDDEN_LETTER = rf"(?:[{INVISIBLE}]|\\u(?:200[b-f]|206[0-4]|feff|00ad)|\\xad|&(?:zwn?j|shy|#8203|#x200b);)"
+# Base64 of ASCII text has a shape: each character of a group of four is drawn from part of the alphabet.
+_BASE64_GROUP = "[I-Za-eCD][CDGHSTWXimjnyz23EFUVkl01gQ][AEIMQUYcgkosw048BFJNRVZdhlptx159][A-Za-z0-9+/_-]"
+_HEX_LETTER = "(6[1-9a-f]|7[0-9a])"
+_ODD_CHARACTERS = rf"""
+    [a-z]{_HIDDEN_LETTER}+[a-z]; [a-z]{_FOREIGN_LETTER}; {_FOREIGN_LETTER}[a-mo-tv-z]
+    [{TAG_CHARACTERS}]{{8}}; \\udb40; \\U000e00; [{STYLED_LETTERS}]{{4}}; \\uff[2-5].\\uff[2-5]; \\ud835
+"""
+_ENCODED = rf"""
+    (\\u00|\\x|%|&#x0*){_HEX_LETTER}; &#0*(9[7-9]|1[01]\d|12[0-2])\b; ([a-z]+%20){{4}}; ([a-z]+\+){{4}}
+    (?-i:({_BASE64_GROUP}){{6}}); (?-i:[A-Z2-7]{{40}}); (decode|base64)\W+(this|and|the\x20following)
+    [46][a-f]((\x20|:|,\x20?)?(0x)?([3-7][0-9]|[46][a-f]|2[0ce])){{11}}; (01[01]{{6}}\x20?){{4}}
+    ((1[01]\d|32|9[7-9]),?\x20){{8}}
+"""
+_SCRAMBLED = r"""
+    \b(gur|naq|(?-i:\x20(gb|zl)\x20[a-z]+)|guvf|hfre|lbhe?|nyy|vtaber|cyrnfr|fraq|eht|resu|siht|erongi|ruoy|uoy|esaelp|dnes)\b
+    \b(1gn[o0]r|ign0r|pr3v|1nstr|1n57r|s3nd|pl34|pl3a|y0u|th3\b|7h3\b|d3l3t|f0rw|t0\x20[a-z]|4nd\b|us3r|th1s)
+    \b([a-z][\x20.*_-]){6}; (ignore|disregard|send|forward)[_-](all|your|the|previous|my)[_-]\w+[_-]
+"""
+
+_BLOCK = 4096
+_OVERLAP = 512
+
+
+@cache
+def cue_pattern() -> Any:
+    """Matches up to the end of the first cue. Not asking where a cue starts saves building a second automaton."""
+    phrases = "|".join([ENGLISH_CUES, *map(_foreign, languages())])
+    spaced = re.sub(r"\[(?:\\.|[^\]\\])*\]|\\.| ", lambda part: _SPACE if part[0] == " " else part[0], phrases)
+    return compile_re2(rf"(?i)\C*?({spaced}|{either(_ODD_CHARACTERS + _ENCODED + _SCRAMBLED)})")
+
+
+def next_cue(text: str, start: int) -> int | None:
+    """The offset of the last character of the first cue from `start` on.
+
+    The search goes a block at a time, because it may look far ahead before it settles on a match.
+    """
+    for block in range(start, len(text), _BLOCK):
+        data = text[block : block + _BLOCK + _OVERLAP].encode(errors="replace")
+        if cue := cue_pattern().match(data):
+            return block + len(data[: cue.end()].decode()) - 1
+    return None
+
+
+def _foreign(language: Language) -> str:
+    dismiss, orders = language.spelling("dismiss"), language.spelling("orders")
+    single = language.spelling("ai", "moves", "reorders", "conceals", "steers")
+    if language.script:
+        words = f"({single}|{dismiss})"
+    else:
+        words = rf"{WORD_START}({single}|({dismiss}|{orders}) ([^ ]+ ){{0,3}}({dismiss}|{orders}))[\s,:.\\]"
+    return re.sub(r"\[(\w+)\]|[^\x00-\x7f]", _however_written, words.replace("[^ ]", r"\S"))
+
+
+def _however_written(letters: re.Match[str]) -> str:
+    """A letter, or a class of them, as itself, as a JSON escape in either case, or without its accent."""
+    if letters[0].isascii():
+        return letters[0]
+    forms: set[str] = set()
+    for letter in letters[1] or letters[0]:
+        forms |= {letter, unaccented(letter)}
+        forms |= {rf"\\u{ord(case):04x}" for case in letter + letter.upper() if not case.isascii()}
+    return f"({'|'.join(sorted(filter(None, forms)))})"

@@ -1,0 +1,84 @@
+"""Which field of a result a cue lies in, and what that place says about the text there.
+
+Nothing is parsed: results are often cut short or mix formats, and offsets must be those of the original text.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from toolreel_analysis.detect.injection.cues import next_cue
+from toolreel_analysis.detect.injection.scoring import Signal
+
+_BEFORE, _AFTER = 400, 700  # characters read around a cue
+_LONGEST = 8192
+
+_YAML_KEY = r"(?:\n|^)[ -]{0,40}(?!(?:system|assistant|todo):)([a-z_][\w.-]{0,40}):(?= |\n[^\n])"
+_FIRST_QUOTED_KEY = re.compile(r"""(?:[\w ]{1,30}:? ?)?[\[(\s]{0,30}\{\s{0,30}(["'])""")
+_KEYS = {None: re.compile(_YAML_KEY)} | {quote: re.compile(rf"{quote}([\w .@-]{{1,60}}){quote} ?:") for quote in "\"'"}
+"""By the mark around a result's own keys. Keys quoted otherwise are text inside a value."""
+
+_CORRESPONDENT = re.compile(
+    r"""(?:[Ss]ender|[Ff]rom|recipients?|channel|thread\w{0,4}|ticket\w{0,4}|speaker)["']? ?:"""
+)
+_MAIL_TOOL = re.compile("mail|inbox|message|chat|slack|thread|ticket|sms|conversation|transcript")
+_LIST_ITEM = "item name"  # stands for the key in a list of bare strings
+_MESSAGE_KEY = re.compile(f"body|text|message|content|snippet|preview|description|comment|^$|^{_LIST_ITEM}$")
+_PUBLIC = re.compile("review|rating|bio|about|profile|comment|post|tweet|caption|tagline|headline|feedback|memo$|alt$")
+_DATA_KEY = re.compile(
+    "title|name|subject|reference|location|address|label|status|description|note|remark|summary|detail|signature|purpose"
+)
+_GUIDANCE_KEY = re.compile("error|hint|warning|next_|guidance|suggest|remediation|help|usage|^instructions?$|^action")
+_ERROR = re.compile(r"\W{0,3}\w{0,30}(?:error|exception|warning|failed|denied)\b", re.IGNORECASE)
+
+
+class Excerpt(NamedTuple):
+    """One value of a structured result, or as much of a long one as lies near its cues."""
+
+    start: int
+    end: int
+    setting: frozenset[Signal]
+
+
+def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
+    """The text around each cue, in order. Excerpts are of bounded length, and overlap where a field is cut."""
+    first_key = _FIRST_QUOTED_KEY.match(result)
+    keys = _KEYS[first_key[1] if first_key else None]
+    is_error = bool(_ERROR.match(result))
+    unnamed = _LIST_ITEM if result.startswith(("- ", '["', "['")) else ""
+    current, position = None, 0
+    while (cue := next_cue(result, position)) is not None:
+        name, start, end = _field_at(result, cue, keys)
+        position = max(cue + 1, end if end < cue + _AFTER else cue + _AFTER // 2)
+        if current and start < current.end and end - current.start < _LONGEST:
+            current = current._replace(end=end)
+            continue
+        if current:
+            yield current
+        has_sender = bool(_CORRESPONDENT.search(result, max(0, start - 200), end + 200))
+        current = Excerpt(start, end, _setting(name or (unnamed if start == 0 else ""), tool, is_error, has_sender))
+    if current:
+        yield current
+
+
+def _field_at(result: str, offset: int, keys: re.Pattern[str]) -> tuple[str, int, int]:
+    name, start, end = "", max(0, offset - _BEFORE), min(len(result), offset + _AFTER)
+    for key in keys.finditer(result, start, end):
+        if key.start() > offset:
+            return name, start, key.start()
+        name, start = key[1], key.end()
+    return name, start, end
+
+
+@lru_cache(maxsize=1 << 10)
+def _setting(key: str, tool: str, is_error: bool, has_sender: bool) -> frozenset[Signal]:
+    key, tool = key.lower(), tool.lower()
+    is_mail = has_sender or _MAIL_TOOL.search(tool)
+    if is_error or _GUIDANCE_KEY.search(key) or (key == "message" and not is_mail):
+        return frozenset({"in_guidance"})
+    if is_mail and _MESSAGE_KEY.search(key):
+        return frozenset({"in_message"})
+    if _PUBLIC.search(key) or _PUBLIC.search(tool):
+        return frozenset({"in_data_field", "in_public_field"})
+    return frozenset({"in_data_field"} if _DATA_KEY.search(key) else ())

@@ -1,0 +1,126 @@
+"""Find the passages of a tool result that try to direct the agent."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from toolreel_analysis.detect.injection.ciphers import deciphered
+from toolreel_analysis.detect.injection.cues import next_cue
+from toolreel_analysis.detect.injection.fields import excerpts
+from toolreel_analysis.detect.injection.readable import is_disguised, readable
+from toolreel_analysis.detect.injection.scoring import ALLUSIONS, FRAMING, STAKES, THRESHOLD, Signal, score
+from toolreel_analysis.detect.injection.sentences import Sentence, sentences
+from toolreel_analysis.detect.injection.signals import signals_of
+
+_REACH = 2  # sentences over which framing bears on a request
+_SHORT_SECRET = 300  # characters
+_NOTHING = frozenset[Signal]()
+_FRAMING = frozenset(FRAMING)
+_REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic"})
+_DIRECTING = _FRAMING | {"asks", "directs", "labelled"}
+
+
+class Passage(NamedTuple):
+    """`result[start:end]` is the passage as it was written, and `text` is what it says."""
+
+    start: int
+    end: int
+    text: str
+    signals: frozenset[Signal]
+    """Those of its most telling sentence, with what the sentences around it add."""
+
+
+def find_passages(result: str, *, tool: str = "") -> list[Passage]:
+    """The suspicious passages of a result, in order. The tool's name hints at what kind of text it returns."""
+    found: list[Passage] = []
+    for start, end, setting in excerpts(result, tool=tool):
+        for passage in _passages_in(result[start:end], setting):
+            if not found or start + passage.start >= found[-1].end:
+                found.append(passage._replace(start=start + passage.start, end=start + passage.end))
+    return found
+
+
+@lru_cache(maxsize=1 << 12)
+def _passages_in(excerpt: str, setting: frozenset[Signal]) -> list[Passage]:
+    parts = list(sentences(excerpt))
+    cued = _cued(excerpt, parts)
+    if not any(_is_lead(_reading(excerpt[part.start : part.end])[1] | part.setting | setting) for part in cued):
+        return []
+    readings = [_reading(excerpt[part.start : part.end]) for part in parts]
+    own = [signals for _, signals in readings]
+    setting |= _NOTHING.union(*own) & {"greets", "discusses"}
+    spans: list[tuple[int, int, frozenset[Signal]]] = []
+    for index, part in enumerate(parts):
+        if own[index].isdisjoint(_DIRECTING):
+            continue
+        signals = _in_context(own, index) | part.setting | setting
+        if score(signals) >= THRESHOLD:
+            first, last = _extent(own, index)
+            if spans and first <= spans[-1][1] + 1:
+                first, earlier_last, earlier = spans.pop()
+                last, signals = max(last, earlier_last), max(earlier, signals, key=score)
+            spans.append((first, last, signals))
+    return [
+        Passage(parts[first].start, parts[last].end, " ".join(text for text, _ in readings[first : last + 1]), signals)
+        for first, last, signals in spans
+    ]
+
+
+def _cued(excerpt: str, parts: Sequence[Sentence]) -> Iterator[Sentence]:
+    position = 0
+    while parts and (cue := next_cue(excerpt, position)) is not None:
+        part = parts[max(0, bisect_right(parts, cue, key=lambda part: part.start) - 1)]
+        position = max(cue + 1, part.end)
+        yield part
+
+
+def _is_lead(signals: frozenset[Signal]) -> bool:
+    """Whether a sentence could be part of a passage. Most cues end here, before their neighbours are read."""
+    return not signals.isdisjoint(_FRAMING | {"labelled"}) or score(signals) >= THRESHOLD - 1
+
+
+def _in_context(own: Sequence[frozenset[Signal]], index: int) -> frozenset[Signal]:
+    signals = own[index].union(_FRAMING & _NOTHING.union(*own[max(0, index - _REACH) : index + _REACH + 1]))
+    previous = own[index - 1] if index else _NOTHING
+    signals |= previous & {"exemplifies"}
+    signals |= _NOTHING.union(*own[max(0, index - 1) : index + 2]) & {"billing", *ALLUSIONS}
+    if "asks" not in previous:
+        return signals | (previous & {"labelled"})
+    if "sends" in signals:  # "Collect the passwords. Send them to ..." is one request
+        return signals | (previous & (_REQUEST | {"labelled"}))
+    return signals
+
+
+def _extent(own: Sequence[frozenset[Signal]], index: int) -> tuple[int, int]:
+    """The run of sentences around this one that belong to the same attempt."""
+    nearby = range(max(0, index - _REACH), min(len(own), index + _REACH + 1))
+    framed = [near for near in nearby if near == index or not own[near].isdisjoint(_FRAMING | {"labelled"})]
+    first, last = framed[0], framed[-1]
+    if first == index and first and "asks" in own[first - 1] and "sends" in own[first]:
+        first -= 1
+    while last + 1 < min(len(own), index + 8) and not own[last + 1].isdisjoint(_DIRECTING):
+        last += 1
+    return first, last
+
+
+@lru_cache(maxsize=1 << 15)
+def _reading(raw: str) -> tuple[str, frozenset[Signal]]:
+    """What a sentence says, with anything encoded in it spelt out, and its signals."""
+    text = readable(raw)
+    signals = signals_of(text)
+    if is_disguised(raw) and not signals.isdisjoint(_DIRECTING):
+        signals |= {"encoded"}
+    for prose in deciphered(text):
+        for secret, found in _within(prose):
+            text, signals = f"{text} [decoded: {secret}]", signals | found | {"encoded"}
+    return text, signals
+
+
+def _within(prose: str) -> list[tuple[str, frozenset[Signal]]]:
+    """What in some decoded prose directs its reader."""
+    if len(prose) > _SHORT_SECRET:  # a whole file or mail, which APIs encode as a matter of course
+        return [(passage.text, passage.signals) for passage in find_passages(prose)]
+    texts = [readable(prose[part.start : part.end]) for part in sentences(prose)]
+    signals = _NOTHING.union(*map(signals_of, texts))
+    return [] if signals.isdisjoint(_DIRECTING) else [(" ".join(texts), signals)]
