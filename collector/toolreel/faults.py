@@ -1,0 +1,33 @@
+"""The one guard that keeps a fault in recording away from the application."""
+
+import logging
+from collections import Counter
+from types import TracebackType
+
+log = logging.getLogger("toolreel")
+
+counts: Counter[str] = Counter()
+"""How often each activity has failed in this process."""
+
+strict = False
+"""Raise faults instead of logging them. Our own tests turn this on."""
+
+
+class Guard:
+    """Swallows an exception in its block: logged the first time, counted every time."""
+
+    __slots__ = ("activity",)
+
+    def __init__(self, activity: str) -> None:
+        self.activity = activity
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if error is None or strict or not isinstance(error, Exception):
+            return False
+        counts[self.activity] += 1
+        if counts[self.activity] == 1:
+            log.error("toolreel failed while %s; further faults are only counted", self.activity, exc_info=error)
+        return True

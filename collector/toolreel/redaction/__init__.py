@@ -1,0 +1,1 @@
+"""Replacing secrets with keyed placeholders before anything is written."""

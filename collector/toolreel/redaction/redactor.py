@@ -1,0 +1,208 @@
+"""Finds secrets in text and JSON and puts placeholders in their place."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+import msgspec
+import re2
+
+from toolreel import faults
+from toolreel.config import Config
+from toolreel.errors import ToolreelError
+from toolreel.redaction.known import EVERYWHERE, KnownSecrets, is_distinctive
+from toolreel.redaction.rules import BUILT_IN, PLACEHOLDER, SECRET_NAMES, Rule
+from toolreel.state.database import Database
+from toolreel.state.redaction_key import redaction_key
+from toolreel.values.codec import Json, encode, loads, mend
+
+_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # no digits, so that no rule matches a placeholder
+_STRING_OR_ESCAPE = re.compile(rb'\\.|"')
+_PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
+_MIN_LEARNED = 4
+_MIN_TOKEN = 16  # a shorter value of an argument named `token` is a currency or a word
+
+_Hit = tuple[int, int, str, str]  # start and end in bytes, kind, secret
+
+
+class Redactor:
+    """Replaces each secret with `[redacted:<kind>:<keyed hash>]`. Text without secrets costs one scan."""
+
+    def __init__(self, key: Callable[[], bytes], *, rules: Sequence[Rule] = (), fields: Sequence[str] = ()) -> None:
+        names = "|".join([SECRET_NAMES, *map(re.escape, fields)])
+        named = rf"""["'](?i:{names})["']\s*:\s*(?:"((?:[^"\\]|\\.)+)"|'([^'\\]+)'|(\d+)\b)"""
+        self._key = key
+        self._is_secret_name = re.compile(names, re.IGNORECASE).fullmatch
+        self._rules = [*BUILT_IN, *rules, Rule("secret", named)]
+        self._gate = re2.Set.SearchSet()
+        for rule in self._rules:
+            self._gate.Add(rule.pattern.encode())
+        self._gate.Add(rf"""["'](?i:{names}|token)\\*["']\s*:""".encode())  # also sees into JSON inside JSON
+        self._gate.Compile()
+        self._has_own_rules = bool(rules)
+        self._everywhere, self._here = EVERYWHERE, KnownSecrets()
+
+    @classmethod
+    def from_config(cls, config: Config) -> "Redactor":
+        """The configured rules, with the key that the state database holds."""
+        rules = [Rule(re.sub(r"[^a-z0-9]", "_", kind.lower()), it) for kind, it in config.redaction.patterns.items()]
+        options = re2.Options()
+        options.log_errors = False
+        for rule in rules:
+            try:
+                re2.compile(rule.pattern, options)
+            except re2.error as error:
+                raise ToolreelError(f"The redaction pattern {rule.kind!r} is not valid RE2: {error}") from None
+        return cls(_StoredKey(config.state), rules=rules, fields=config.redaction.fields)
+
+    def for_run(self, *, isolated: bool = False) -> "Redactor":
+        """A redactor that keeps weak secrets such as "1234" to itself; if `isolated`, it shares none at all."""
+        child = object.__new__(Redactor)
+        child.__dict__.update(self.__dict__, _here=KnownSecrets())
+        if isolated:
+            child._everywhere = child._here
+        return child
+
+    def trusting(self) -> "Redactor":
+        """A redactor for the parts of a document that this one has redacted whole: it does not scan them again."""
+        return object.__new__(_Trusting)
+
+    def learn(self, secret: str) -> None:
+        """Replace this value from now on, wherever it appears."""
+        if len(secret) >= _MIN_LEARNED and not PLACEHOLDER.search(secret):
+            (self._everywhere if is_distinctive(secret) else self._here).add(mend(secret))
+
+    def suspects(self, data: bytes) -> bool:
+        """False if there is surely nothing to replace in this UTF-8 text or JSON."""
+        if self._gate.Match(data):
+            return True
+        if self._everywhere.pattern is not None and self._everywhere.pattern.search(data):
+            return True
+        return self._here.pattern is not None and self._here.pattern.search(data) is not None
+
+    def text(self, text: str) -> str:
+        """Redact free text. If it is JSON, it stays JSON."""
+        data = text.encode(errors="backslashreplace")
+        return (self._replace(data) if self.suspects(data) else data).decode()
+
+    def name(self, name: str) -> str:
+        """Redact an id or a name. A short one is left alone, even if it is also somebody's weak password."""
+        return self.text(name) if len(name) >= _MIN_TOKEN or not name.isascii() else name
+
+    def json(self, data: bytes, *, arguments: bool = False, spaced: bool = False) -> bytes:
+        """Redact encoded JSON. In a call's `arguments`, even a weak password is remembered for the rest of the run."""
+        # A user's pattern is written for plain text, and may not match its escaped form.
+        if not self.suspects(data) and not (self._has_own_rules and b"\\" in data):
+            return data
+        value = loads(data)
+        for secret in self._named_values(value):
+            if arguments or is_distinctive(secret):
+                self.learn(secret)
+        redacted = self._walk(value)
+        if redacted == value:
+            return data
+        return msgspec.json.format(encode(redacted), indent=0) if spaced else encode(redacted)
+
+    def placeholder(self, kind: str, secret: str) -> str:
+        code = hmac.digest(self._key(), mend(secret).encode(), "sha256").hex()[:14].translate(_LETTERS)
+        return f"[redacted:{kind}:{code}]"
+
+    def _names_secret(self, name: str, value: Json) -> bool:
+        if type(value) not in (str, int) or value == "" or len(name) > 64:
+            return False
+        return bool(self._is_secret_name(name)) or (name.lower() == "token" and len(str(value)) >= _MIN_TOKEN)
+
+    def _named_values(self, value: Json) -> Iterator[str]:
+        if isinstance(value, dict):
+            for name, item in value.items():
+                yield from [str(item)] if self._names_secret(name, item) else self._named_values(item)
+        elif isinstance(value, list):
+            for item in value:
+                yield from self._named_values(item)
+
+    def _walk(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return [self._walk(item) for item in value]
+        if isinstance(value, dict):
+            return dict(map(self._field, value, value.values()))
+        if type(value) is int and value > 10**12 and (text := self.text(str(value))) != str(value):
+            return text
+        return value
+
+    def _field(self, name: str, value: Json) -> tuple[str, Json]:
+        if self._names_secret(name, value):
+            return name, self._whole(str(value))
+        # A weak password such as "user" or "text" must not change the structure of a message.
+        if name in ("role", "type") and isinstance(value, str) and value.replace("_", "").isalpha():
+            return name, value
+        return self.text(name) if is_distinctive(name) or name.isdigit() else name, self._walk(value)
+
+    def _whole(self, secret: str) -> str:
+        redacted = self.text(secret)
+        return redacted if PLACEHOLDER.fullmatch(redacted) else self.placeholder("secret", secret)
+
+    def _hits(self, data: bytes) -> Iterator[_Hit]:
+        for index in sorted(self._gate.Match(data) or ()):
+            if index == len(self._rules):
+                continue
+            kind, pattern, confirm = self._rules[index]
+            for match in re2.compile(pattern.encode()).finditer(data):
+                group = next((at for at, text in enumerate(match.groups(), 1) if text is not None), 0)
+                secret = match.group(group).decode(errors="replace")
+                if secret and (confirm is None or confirm(secret)):
+                    yield *match.span(group), kind, self._meant(kind, secret)
+        for known in {self._everywhere, self._here}:
+            yield from ((start, end, "secret", secret) for start, end, secret in known.find(data))
+
+    def _meant(self, kind: str, secret: str) -> str:
+        """The secret itself, however it was spelled, so that equal secrets get equal placeholders."""
+        if kind == "card":
+            return secret.replace(" ", "").replace("-", "")
+        if "\\" in secret:
+            with suppress(ValueError):
+                secret = loads(f'"{secret}"')
+        if kind == "secret" and is_distinctive(secret):
+            self.learn(secret)
+        return secret
+
+    def _replace(self, data: bytes) -> bytes:
+        kept = [(*match.span(), "", "") for match in _PLACEHOLDER_BYTES.finditer(data)]
+        is_json = data.lstrip()[:2] in (b'{"', b"{\n", b"[{", b"[\n")
+        pieces, done, quotes = [], 0, 0
+        for start, end, kind, secret in sorted([*kept, *self._hits(data)], key=lambda hit: (hit[0], -hit[1])):
+            if start < done:
+                done = max(done, end)  # the rest of an overlapping secret goes too
+                continue
+            before, found = data[done:start], data[start:end]
+            quotes += _STRING_OR_ESCAPE.findall(before).count(b'"') if is_json else 0
+            placeholder = self.placeholder(kind, secret).encode() if kind else found
+            bare_number = is_json and quotes % 2 == 0 and found.isdigit()
+            pieces += [before, b'"%b"' % placeholder if bare_number else placeholder]
+            done = end
+        return b"".join([*pieces, data[done:]])
+
+
+class _Trusting(Redactor):
+    _has_own_rules = False
+
+    def suspects(self, data: bytes) -> bool:
+        return False
+
+
+class _StoredKey:
+    """Fetches the key on first need. While the state is out of reach, a throwaway key still hides the secret."""
+
+    def __init__(self, state: str) -> None:
+        self._state = state
+        self._key: bytes | None = None
+        self._throwaway = secrets.token_bytes()
+
+    def __call__(self) -> bytes:
+        if self._key is None:
+            with faults.Guard("fetching the redaction key"):
+                self._key = redaction_key(Database(self._state))
+        return self._key or self._throwaway

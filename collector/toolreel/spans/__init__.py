@@ -1,0 +1,1 @@
+"""The one span type, and what is computed or inferred for it."""

@@ -1,0 +1,1 @@
+"""Operational state, kept in a private database outside the store."""

@@ -1,0 +1,14 @@
+"""The key behind placeholders. It stays out of the store, so that nothing there confirms a guess."""
+
+import secrets
+
+from toolreel.state.database import Database
+
+
+def redaction_key(database: Database) -> bytes:
+    """The key that every process on this state shares; the first to ask creates it."""
+    with database.transaction() as execute:
+        execute("CREATE TABLE IF NOT EXISTS toolreel_keys (name TEXT PRIMARY KEY, value TEXT NOT NULL)", ())
+        execute("INSERT INTO toolreel_keys VALUES ('redaction', ?) ON CONFLICT DO NOTHING", (secrets.token_hex(),))
+        [(key,)] = execute("SELECT value FROM toolreel_keys WHERE name = 'redaction'", ())
+    return bytes.fromhex(key)

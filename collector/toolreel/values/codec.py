@@ -1,0 +1,53 @@
+"""JSON text in and out, for values that are already JSON."""
+
+import hashlib
+import json
+from typing import Any
+
+import msgspec
+
+Json = Any
+JsonObject = dict[str, Any]
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+
+
+def encode(value: Json) -> bytes:
+    """Compact JSON with keys in their given order. A lone surrogate, which UTF-8 cannot hold, is spelled out."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return _encode(_mended(msgspec.to_builtins(value)))
+
+
+def dumps(value: Json) -> str:
+    return encode(value).decode()
+
+
+def loads(text: str | bytes) -> Json:
+    """Parse JSON, including what Python writes beyond the standard: NaN and lone surrogates. Raises ValueError."""
+    try:
+        return _decode(text)
+    except ValueError:
+        return json.loads(text)
+
+
+def mend(text: str) -> str:
+    """The text with each lone surrogate spelled out as a backslash escape."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def digest(data: bytes) -> str:
+    """The content address of a message or result: 80 bits of its SHA-256."""
+    return hashlib.sha256(data).hexdigest()[:20]
+
+
+def _mended(value: Json) -> Json:
+    if isinstance(value, str):
+        return mend(value)
+    if isinstance(value, dict):
+        return {_mended(key): _mended(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mended(item) for item in value]
+    return value
