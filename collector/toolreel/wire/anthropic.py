@@ -1,0 +1,134 @@
+"""Anthropic's Messages API."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from toolreel.spans.cost import Usage
+from toolreel.values.codec import Json, JsonObject
+from toolreel.wire.dialect import (
+    Fragment,
+    Request,
+    Response,
+    Role,
+    ToolResult,
+    ToolUse,
+    parse_arguments,
+    present,
+    result_in,
+    without,
+)
+
+_ESSENTIAL = ("type", "text", "id", "name", "input", "thinking", "signature", "data", "tool_use_id")
+
+
+class AnthropicMessages:
+    name = "anthropic.messages"
+    stream_end = b"event: message_stop"
+
+    def split_request(self, body: JsonObject) -> Request:
+        params = without(body, "system", "tools", "messages")
+        return Request(params, body.get("system"), body.get("tools"), body.get("messages") or [])
+
+    def join_request(self, request: Request) -> JsonObject:
+        return request.params | present(system=request.system, tools=request.tools, messages=request.messages)
+
+    def split_response(self, body: JsonObject) -> Response:
+        messages = [] if body.get("content") is None else [{"role": "assistant", "content": body["content"]}]
+        return Response(without(body, "content"), messages, body.get("stop_reason"), _usage(body.get("usage") or {}))
+
+    def join_response(self, envelope: JsonObject, messages: list[JsonObject]) -> JsonObject:
+        return envelope | {"content": messages[0]["content"]} if messages else envelope
+
+    def continues(self, params: JsonObject) -> str | None:
+        return (params.get("thread") or {}).get("previous_message_id")
+
+    def tool_name(self, definition: JsonObject) -> str:
+        return str(definition.get("name") or definition.get("mcp_server_name") or definition.get("type"))
+
+    def role(self, message: JsonObject) -> Role:
+        role = message.get("role")
+        if role == "assistant":
+            return "assistant"
+        if role == "system":
+            return "system"
+        blocks = _blocks(message)
+        return "tool" if blocks and all(block.get("type") == "tool_result" for block in blocks) else "user"
+
+    def tool_uses(self, message: JsonObject) -> Iterator[ToolUse]:
+        for block in _blocks(message):
+            if (kind := block.get("type")) in ("tool_use", "server_tool_use", "mcp_tool_use"):
+                yield ToolUse(block.get("id"), str(block.get("name")), block.get("input", {}), kind != "tool_use")
+
+    def tool_results(self, message: JsonObject) -> Iterator[ToolResult]:
+        for block in _blocks(message):
+            if "tool_use_id" not in block:
+                continue
+            status, content = block.get("status"), block.get("content")
+            is_error = {"failed": True, "completed": False}.get(status or "", block.get("is_error"))
+            if isinstance(content, dict) and str(content.get("type")).endswith("_error"):  # a server tool's failure
+                is_error = True
+            yield result_in(block, "content", block["tool_use_id"], is_error, status != "running")
+
+    def essence(self, message: JsonObject) -> list[Json]:
+        content = message.get("content")
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _blocks(message)
+        return [[block.get(name) for name in _ESSENTIAL] for block in blocks if block.get("text") != ""]
+
+    def fragments(self, event: JsonObject) -> Iterator[Fragment]:
+        if event.get("type") == "content_block_delta":
+            for field, value in (delta := event["delta"]).items():
+                if field != "type" and type(value) in (str, int):
+                    yield Fragment(f"{event['index']}.{field}", delta, field)
+
+    def assemble(self, events: list[Json]) -> JsonObject:
+        message: JsonObject = {}
+        blocks: dict[int, JsonObject] = {}
+        deltas: dict[int, list[JsonObject]] = defaultdict(list)
+        for event in events:
+            match event.get("type") if isinstance(event, dict) else None:
+                case "content_block_delta":
+                    deltas[event["index"]].append(event["delta"])
+                case "content_block_start":
+                    blocks[event["index"]] = event["content_block"]
+                case "message_start":
+                    message = dict(event["message"])
+                case "message_delta":
+                    usage = (message.get("usage") or {}) | present(**event.get("usage") or {})
+                    message |= without(event, "type", "delta") | event["delta"] | {"usage": usage}
+                case "error":
+                    message["error"] = event.get("error")
+        streamed = [_completed(block, deltas[index]) for index, block in blocks.items()]
+        return message | {"content": [*(message.get("content") or []), *streamed]}
+
+
+def _blocks(message: JsonObject) -> list[JsonObject]:
+    content = message.get("content")
+    return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+
+
+def _completed(start: JsonObject, deltas: list[JsonObject]) -> JsonObject:
+    block = dict(start)
+    pieces: dict[str, list[str]] = defaultdict(list)
+    for delta in deltas:
+        for field, value in delta.items():
+            if field == "citation":
+                block["citations"] = [*(block.get("citations") or []), value]
+            elif not isinstance(value, str):
+                block[field] = value
+            elif field != "type":
+                pieces[field].append(value)
+    if arguments := "".join(pieces.pop("partial_json", ())):
+        block["input"] = parse_arguments(arguments)
+    return block | {field: (block.get(field) or "") + "".join(texts) for field, texts in pieces.items()}
+
+
+def _usage(usage: JsonObject) -> Usage:
+    return Usage(
+        usage.get("input_tokens"),
+        usage.get("cache_read_input_tokens"),
+        usage.get("cache_creation_input_tokens"),
+        usage.get("output_tokens"),
+        (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"),
+        (usage.get("server_tool_use") or {}).get("web_search_requests"),
+        tuple((name, usage[name]) for name in ("speed", "inference_geo") if usage.get(name)),
+    )

@@ -1,0 +1,135 @@
+"""OpenAI's Chat Completions API."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from toolreel.spans.cost import Usage
+from toolreel.values.codec import Json, JsonObject
+from toolreel.wire.dialect import (
+    Fragment,
+    Request,
+    Response,
+    Role,
+    ToolResult,
+    ToolUse,
+    parse_arguments,
+    present,
+    result_in,
+    without,
+)
+
+_ROLES: dict[Json, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_SENT_WHOLE = frozenset({"role", "id", "type", "name", "index"})
+
+
+class OpenAIChat:
+    name = "openai.chat"
+    stream_end = b"\ndata: [DONE]"
+
+    def split_request(self, body: JsonObject) -> Request:
+        messages = body.get("messages") or []
+        system = list(takewhile(lambda message: self.role(message) == "system", messages))
+        return Request(without(body, "tools", "messages"), system or None, body.get("tools"), messages[len(system) :])
+
+    def join_request(self, request: Request) -> JsonObject:
+        return request.params | present(tools=request.tools, messages=[*(request.system or ()), *request.messages])
+
+    def split_response(self, body: JsonObject) -> Response:
+        usage = _usage(body.get("usage") or {}, body.get("service_tier"))
+        if not body.get("choices") or body["choices"][0].get("message") is None:
+            return Response(body, [], None, usage)
+        first, *others = body["choices"]
+        envelope = body | {"choices": [without(first, "message"), *others]}
+        return Response(envelope, [first["message"]], first.get("finish_reason"), usage)
+
+    def join_response(self, envelope: JsonObject, messages: list[JsonObject]) -> JsonObject:
+        if not messages:
+            return envelope
+        first, *others = envelope.get("choices") or [{"index": 0}]
+        return envelope | {"choices": [first | {"message": messages[0]}, *others]}
+
+    def continues(self, params: JsonObject) -> str | None:
+        return None
+
+    def tool_name(self, definition: JsonObject) -> str:
+        return str(_callee(definition).get("name") or definition.get("type"))
+
+    def role(self, message: JsonObject) -> Role:
+        return _ROLES.get(message.get("role"), "user")
+
+    def tool_uses(self, message: JsonObject) -> Iterator[ToolUse]:
+        legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
+        for call in message.get("tool_calls") or legacy:
+            callee = _callee(call)
+            arguments = callee["input"] if "input" in callee else parse_arguments(callee.get("arguments", {}))
+            yield ToolUse(call.get("id"), str(callee.get("name")), arguments)
+
+    def tool_results(self, message: JsonObject) -> Iterator[ToolResult]:
+        if self.role(message) == "tool":
+            yield result_in(message, "content", message.get("tool_call_id"), None, True)
+
+    def essence(self, message: JsonObject) -> list[Json]:
+        content = message.get("content") or ""
+        text = content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
+        return [[text, message.get("tool_call_id")], *map(list, self.tool_uses(message))]
+
+    def fragments(self, event: JsonObject) -> Iterator[Fragment]:
+        for choice in event.get("choices") or ():
+            yield from _fragments(str(choice.get("index")), choice.get("delta") or {})
+
+    def assemble(self, events: list[Json]) -> JsonObject:
+        body: JsonObject = {}
+        choices: dict[int, JsonObject] = {}
+        for chunk in events:
+            if isinstance(chunk, dict):
+                body |= present(**without(chunk, "choices", "obfuscation"))
+                for choice in chunk.get("choices") or ():
+                    merged = choices.setdefault(choice.get("index", 0), {"message": {"role": "assistant"}})
+                    merged |= present(**without(choice, "delta"))
+                    _merge(merged["message"], choice.get("delta") or {})
+        for choice in choices.values():
+            if calls := choice["message"].pop("tool_calls", None):
+                choice["message"]["tool_calls"] = [without(call, "index") for call in calls.values()]
+        return body | {"object": "chat.completion", "choices": [choices[index] for index in sorted(choices)]}
+
+
+def _callee(call: JsonObject) -> JsonObject:
+    return call.get("function") or call.get("custom") or call
+
+
+def _fragments(channel: str, delta: JsonObject) -> Iterator[Fragment]:
+    for field, value in delta.items():
+        if field == "tool_calls":
+            for call in value or ():
+                yield from _fragments(f"{channel}.{call.get('index')}", call)
+        elif isinstance(value, dict):
+            yield from _fragments(f"{channel}.{field}", value)
+        elif field not in _SENT_WHOLE and type(value) in (str, int):
+            yield Fragment(f"{channel}.{field}", delta, field)
+
+
+def _merge(whole: JsonObject, delta: JsonObject) -> None:
+    for field, value in present(**delta).items():
+        if field == "tool_calls":
+            for call in value:
+                _merge(whole.setdefault(field, {}).setdefault(call.get("index"), {}), call)
+        elif isinstance(value, dict):
+            _merge(whole.setdefault(field, {}), value)
+        elif field in whole and field not in _SENT_WHOLE and isinstance(value, str | list):
+            whole[field] = whole[field] + value
+        elif value or field not in whole:
+            whole[field] = value
+
+
+def _usage(usage: JsonObject, service_tier: str | None) -> Usage:
+    details = usage.get("prompt_tokens_details") or {}
+    total, read, written = usage.get("prompt_tokens"), details.get("cached_tokens"), details.get("cache_write_tokens")
+    fresh = None if total is None else total - (read or 0) - (written or 0)
+    variant = (("service_tier", service_tier),) if service_tier else ()
+    return Usage(fresh, read, written, usage.get("completion_tokens"), variant=variant)

@@ -1,0 +1,60 @@
+"""Server-sent events, and the folded form in which they are stored.
+
+A secret may be split over several deltas, so the pieces of each text are joined before redaction, and the events keep
+only the length of their piece.
+"""
+
+import re
+from collections import Counter, defaultdict
+
+from toolreel.values.codec import Json, JsonObject, encode, loads
+from toolreel.wire.dialect import Dialect, Fragment
+
+_DATA = re.compile(rb"^data: ?(.*)", re.MULTILINE)
+
+
+def parse_events(data: bytes) -> list[Json]:
+    """The data of each complete event: parsed JSON, or text such as `[DONE]`."""
+    events = []
+    for frame in data.replace(b"\r\n", b"\n").split(b"\n\n")[:-1]:
+        if payload := b"\n".join(_DATA.findall(frame)):
+            try:
+                events.append(loads(payload))
+            except ValueError:
+                events.append(payload.decode(errors="replace"))
+    return events
+
+
+def format_event(event: Json) -> bytes:
+    if not isinstance(event, dict):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n".encode() if "type" in event else b""
+    return b"%bdata: %b\n\n" % (name, encode(event))
+
+
+def fold(dialect: Dialect, events: list[Json]) -> JsonObject:
+    """Move the text out of the events, which are changed in place."""
+    pieces: dict[str, list[str]] = defaultdict(list)
+    for channel, holder, field in _fragments(dialect, events):
+        if isinstance(piece := holder[field], str):
+            pieces[channel].append(piece)
+            holder[field] = len(piece)
+    return {"events": events, "text": {channel: "".join(texts) for channel, texts in pieces.items()}}
+
+
+def unfold(dialect: Dialect, folded: JsonObject) -> list[Json]:
+    """Put the text back, in place. Where redaction changed its length, the last piece makes up the difference."""
+    events: list[Json] = folded["events"]
+    fragments = [fragment for fragment in _fragments(dialect, events) if fragment.channel in folded["text"]]
+    remaining = Counter(fragment.channel for fragment in fragments)
+    offsets: Counter[str] = Counter()
+    for channel, holder, field in fragments:
+        start = offsets[channel]
+        offsets[channel] += holder[field]
+        remaining[channel] -= 1
+        holder[field] = folded["text"][channel][start : offsets[channel] if remaining[channel] else None]
+    return events
+
+
+def _fragments(dialect: Dialect, events: list[Json]) -> list[Fragment]:
+    return [fragment for event in events if isinstance(event, dict) for fragment in dialect.fragments(event)]
