@@ -1,0 +1,21 @@
+"""Record what a tool-calling agent does, and keep it from the costly mistakes."""
+
+from toolreel.clients import instrument
+from toolreel.errors import ToolreelError
+from toolreel.record.entrypoint import entrypoint
+from toolreel.record.outside import recorded, recorded_async
+from toolreel.record.runs import run
+from toolreel.record.seams import configure, flush
+from toolreel.tools.tool import tool
+
+__all__ = [
+    "ToolreelError",
+    "configure",
+    "entrypoint",
+    "flush",
+    "instrument",
+    "recorded",
+    "recorded_async",
+    "run",
+    "tool",
+]

@@ -1,0 +1,76 @@
+"""The model seam as middleware of the Anthropic SDK."""
+
+from typing import Any, TypeVar
+
+import httpx2
+from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
+
+from toolreel.record.http import Reply, watch
+from toolreel.record.model_call import ModelCall, open_model_call
+from toolreel.wire import ANTHROPIC
+
+_Wrapper = TypeVar("_Wrapper", APIResponse[Any], AsyncAPIResponse[Any])
+_PLAYED_REQUEST = httpx2.Request("POST", "https://replay.invalid/v1/messages")
+
+
+def attach(client: Any) -> None:
+    """Add the middleware in place, innermost, so that it sees what really goes out."""
+    if not any(isinstance(entry, Seam) for entry in client.middleware):
+        client._middleware = (*client.middleware, Seam(client))
+        client._middleware_chain = client._build_middleware_chain()
+
+
+class Seam(Middleware):
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
+        if (call := _open(request)) is None:
+            return call_next(request)
+        reply = call.start()
+        try:
+            response = self._play(APIResponse, request, reply) if reply else call_next(_outgoing(request, call))
+        except BaseException as error:
+            call.end(Reply(error=error))
+            raise
+        if not response.http_response.is_success:
+            response.http_response.read()  # or a retry would discard the error unread
+        watch(call, response.http_response)
+        return response
+
+    async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
+        if (call := _open(request)) is None:
+            return await call_next(request)
+        reply = call.start()
+        try:
+            response = (
+                self._play(AsyncAPIResponse, request, reply) if reply else await call_next(_outgoing(request, call))
+            )
+        except BaseException as error:
+            call.end(Reply(error=error))
+            raise
+        if not response.http_response.is_success:
+            await response.http_response.aread()
+        watch(call, response.http_response)
+        return response
+
+    def _play(self, wrapper: type[_Wrapper], request: APIRequest, reply: Reply) -> _Wrapper:
+        return wrapper(
+            raw=reply.to_response(_PLAYED_REQUEST),
+            cast_to=request.cast_to,
+            client=self._client,
+            stream=request.stream,
+            stream_cls=request.stream_cls,
+            options=request.options,
+            retries_taken=request.retries_taken,
+        )
+
+
+def _open(request: APIRequest) -> ModelCall | None:
+    if request.url.partition("?")[0] != "/v1/messages":
+        return None
+    return open_model_call(ANTHROPIC, request.json, request.headers, retries=request.retries_taken)
+
+
+def _outgoing(request: APIRequest, call: ModelCall) -> APIRequest:
+    return request if call.body is request.json else request.copy(body=call.body)

@@ -1,0 +1,1 @@
+"""Runs, the two seams, and turning what passes them into spans."""

@@ -1,0 +1,97 @@
+"""One request and its response, written as a model span, its history, and the tool spans that it implies."""
+
+from toolreel.history.writer import HistoryWriter
+from toolreel.record import echo
+from toolreel.record.run import Run
+from toolreel.spans.cost import account
+from toolreel.spans.span import Span
+from toolreel.values.codec import JsonObject, dumps, encode
+from toolreel.wire.dialect import Dialect, Request, Response
+
+
+class Exchange:
+    """Created when the request goes out, which answers earlier tool calls; written when the response is in."""
+
+    def __init__(
+        self, run: Run, dialect: Dialect, request: Request, *, source: str, parent_id: str | None = None
+    ) -> None:
+        self._run, self._dialect, self._request = run, dialect, request
+        transcript = run.transcript
+        turn = echo.reply_span(dialect, request.messages)
+        self._first_new = turn[1]
+        self._raws = [encode(message) for message in request.messages]
+        self._input_seq = run.next_seq()
+        self.span = span = run.new_span("model", source, parent_id)
+        span.step = next(run.steps)
+        describe_request(span, dialect, request)
+        if span.continues is None:
+            span.echo = echo.judge(dialect, request.messages, turn, list(transcript.expected))
+        elif request.tools is None:  # the server holds them
+            span.tools_offered = transcript.latest.tools_offered if transcript.latest else None
+        transcript.hear(dialect, request.messages[self._first_new :], span.started_at)
+
+    def write(self, response: Response | None) -> None:
+        run, dialect, span, request = self._run, self._dialect, self.span, self._request
+        transcript = run.transcript
+        reply = response.messages if response else []
+        # Calls come first: a password that they name is then kept out of the request that gave it, too.
+        uses = [use for message in reply for use in dialect.tool_uses(message)]
+        starts = transcript.ask(uses, span)
+        transcript.hear(dialect, reply, None)
+        if any(use.on_server for use in uses):
+            starts = [start for start in starts if transcript.offers(start)]
+        if response is not None:
+            describe_response(span, response)
+        thread = transcript.thread
+        history = HistoryWriter(dialect, run.redactor, thread, span.started_at)
+        common = run.recorder.common(span.started_at)
+        span.thread_id = transcript.thread_id = thread.id
+        span.system_digest = history.shared(common, "prompt", request.system)
+        span.tools_digest = history.shared(common, "tools", request.tools)
+        transcript.digests = self._store_messages(history, reply)
+        span.sequence_digest = history.sequence(transcript.digests)
+        run.recorder.sink.append([*history.entries, run.recorder.redact(span, run.redactor), *starts])
+        history.commit()
+        if reply:
+            transcript.latest = span
+            if uses and request.messages:
+                transcript.expected.append(echo.expect(dialect, request.messages, reply))
+
+    def _store_messages(self, history: HistoryWriter, reply: list[JsonObject]) -> list[str]:
+        span, raws, previous = self.span, self._raws, self._run.transcript.digests
+        digests = history.inherited(raws[: self._first_new])
+        known = self._run.transcript.thread.digests
+        for position in range(self._first_new, len(raws)):
+            raw = raws[position]
+            is_retry = (
+                position < len(previous) and known.get(hash(raw)) == previous[position] and span.continues is None
+            )
+            if is_retry or self._dialect.role(self._request.messages[position]) == "assistant":
+                digests += history.inherited([raw])
+            else:
+                digests.append(history.own(raw, span, seq=self._input_seq, position=position))
+        for position, message in enumerate(reply, len(raws)):
+            digests.append(history.own(encode(message), span, seq=span.seq, position=position))
+        return digests
+
+
+def describe_request(span: Span, dialect: Dialect, request: Request) -> None:
+    span.api = dialect.name
+    span.model = _text(request.params.get("model"))
+    span.tools_offered = [dialect.tool_name(definition) for definition in request.tools or ()]
+    span.continues = _text(dialect.continues(request.params))
+    span.request = dumps(request.params)
+    span.message_count = len(request.messages)
+
+
+def describe_response(span: Span, response: Response) -> None:
+    span.response = dumps(response.envelope)
+    span.response_id = _text(response.envelope.get("id"))
+    span.served_model = _text(response.envelope.get("model"))
+    span.stop_reason = _text(response.stop_reason)
+    span.reply_count = len(response.messages)
+    account(span, response.usage)
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

@@ -1,0 +1,149 @@
+"""A model API's HTTP response: watched as it arrives, or made up from a recording."""
+
+import threading
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+
+from toolreel import faults
+from toolreel.values.codec import Json, encode, loads
+from toolreel.wire.streams import format_event, parse_events
+
+if TYPE_CHECKING:
+    from toolreel.record.model_call import ModelCall
+
+RESPONSE_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry")
+"""The only response headers that are kept."""
+
+_guard = faults.Guard("recording a model call")
+
+
+@dataclass(kw_only=True, slots=True)
+class Reply:
+    """What came back for one attempt."""
+
+    status: int | None = None
+    """None if no response arrived."""
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Json = None
+    events: list[Json] | None = None
+    error: BaseException | None = None
+    """Raised in place of the response or, with a status, after the events."""
+    partial: bool = False
+    """The stream was left, or broke off, before its end."""
+
+    def to_response(self, request: httpx2.Request) -> httpx2.Response:
+        """The HTTP response that it stands for, or its error."""
+        if self.status is None:
+            assert self.error is not None
+            raise self.error
+        if self.events is not None:
+            headers = {"content-type": "text/event-stream"} | self.headers
+            return httpx2.Response(self.status, headers=headers, stream=_Playback(self), request=request)
+        content = self.body.encode() if isinstance(self.body, str) else encode(self.body)
+        headers = {"content-type": "application/json"} | self.headers
+        return httpx2.Response(self.status, headers=headers, content=content, request=request)
+
+
+def watch(call: "ModelCall", response: httpx2.Response) -> None:
+    """End the call now if the body has been read, and otherwise once the application has read or left it."""
+    with _guard:
+        if response.is_stream_consumed:
+            call.end(_reply(call, response, response.content))
+        else:
+            response.stream = StreamTee(call, response)
+
+
+class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """Passes a body through unchanged and keeps a copy."""
+
+    def __init__(self, call: "ModelCall", response: httpx2.Response) -> None:
+        self._call = call
+        self._head = httpx2.Response(response.status_code, headers=response.headers)
+        self._inner: Any = response.stream
+        self._chunks: list[bytes] = []
+        self._reader: int | None = None
+        self._last_event_seen = False
+        call.run.streams.add(self)
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self._inner:
+                self._keep(chunk)
+                yield chunk
+        except Exception as error:
+            self._end(error)
+            raise
+        finally:
+            self._end()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._inner:
+                self._keep(chunk)
+                yield chunk
+        except Exception as error:
+            self._end(error)
+            raise
+        finally:
+            self._end()
+
+    def close(self) -> None:
+        self._end()
+        self._inner.close()
+
+    async def aclose(self) -> None:
+        self._end()
+        await self._inner.aclose()
+
+    def end_if_abandoned(self) -> None:
+        """End a stream that this thread began to read and then left. One that is not begun may yet be handed on."""
+        if self._reader == threading.get_ident():
+            self._end()
+
+    def _keep(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+        self._reader = threading.get_ident()
+        # An application may act on the last event without ever asking for what follows it.
+        self._last_event_seen = self._last_event_seen or self._call.dialect.stream_end in chunk
+        if self._last_event_seen and chunk.endswith(b"\n\n"):
+            self._end()
+
+    def _end(self, error: Exception | None = None) -> None:
+        if self not in self._call.run.streams:
+            return
+        self._call.run.streams.discard(self)
+        with _guard:
+            data, head = b"".join(self._chunks), self._head
+            if "content-encoding" in head.headers:
+                data = httpx2.Response(head.status_code, headers=head.headers, content=data).content
+            self._call.end(_reply(self._call, head, data, error))
+
+
+class _Playback(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield from map(format_event, self._reply.events or ())
+        if self._reply.error is not None:
+            raise self._reply.error
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk
+
+
+def _reply(call: "ModelCall", response: httpx2.Response, data: bytes, error: Exception | None = None) -> Reply:
+    headers = {name: value for name, value in response.headers.items() if name in RESPONSE_HEADERS}
+    reply = Reply(status=response.status_code, headers=headers, error=error)
+    if response.is_success and "event-stream" in headers.get("content-type", "event-stream" * call.streamed):
+        reply.events, reply.partial = parse_events(data), call.dialect.stream_end not in data
+        return reply
+    try:
+        reply.body = loads(data)
+    except ValueError:
+        reply.body, reply.partial = data.decode(errors="replace"), response.is_success
+    return reply

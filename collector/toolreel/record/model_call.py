@@ -1,0 +1,124 @@
+"""The model seam."""
+
+import time
+from collections.abc import Mapping
+
+from toolreel import faults
+from toolreel.record import echo, seams
+from toolreel.record.exchange import Exchange
+from toolreel.record.http import Reply
+from toolreel.record.recorder import Recorder
+from toolreel.record.run import Run
+from toolreel.record.scope import current_scope, latest_implicit
+from toolreel.spans.attributes import annotate, describe_exception
+from toolreel.spans.span import Span
+from toolreel.values.codec import Json, JsonObject, dumps
+from toolreel.wire.dialect import Dialect, Response
+from toolreel.wire.streams import fold
+
+REQUEST_HEADERS = ("anthropic-beta", "openai-beta")
+"""The only request headers that are kept."""
+
+_guard = faults.Guard("recording a model call")
+
+
+class ModelCall:
+    """One HTTP attempt at a model API: create it, `start` it, and `end` it with whatever came back."""
+
+    def __init__(self, dialect: Dialect, body: JsonObject, headers: Mapping[str, object], *, retries: int = 0) -> None:
+        self.dialect = dialect
+        self.body = body
+        self.streamed = bool(body.get("stream"))
+        self.headers = {name: value for name in REQUEST_HEADERS if isinstance(value := headers.get(name), str)}
+        self.retries = retries
+        self.request = dialect.split_request(body)
+        recorder = seams.handler().recorder
+        earlier = self._earlier_run(recorder)
+        current = current_scope()
+        self.parent_id = current.tool_span_id if current else None
+        """The tool call whose body makes this call."""
+        self.run = current.run if current else self._implicit_run(recorder, earlier)
+        if earlier is not None and self.run.transcript.thread_id is None:
+            self.run.transcript.thread_id = earlier.transcript.thread_id
+        self._exchange: Exchange | None = None
+        self._began = 0.0
+
+    def start(self) -> Reply | None:
+        """Pass the seam. A reply stands in for the API; without one, `self.body` is to be sent."""
+        body = self.body
+        reply = seams.handler().model(self)
+        with _guard:
+            if self.body is not body:
+                self.request = self.dialect.split_request(self.body)
+            self._exchange = Exchange(self.run, self.dialect, self.request, source="sdk", parent_id=self.parent_id)
+            self.run.transcript.awaiting_reply += 1
+        self._began = time.perf_counter()
+        return reply
+
+    def end(self, reply: Reply) -> None:
+        exchange, self._exchange = self._exchange, None
+        if exchange is None:
+            return
+        with _guard:
+            span, transcript = exchange.span, self.run.transcript
+            span.latency_ms = round((time.perf_counter() - self._began) * 1000, 3)
+            span.http_status = reply.status
+            annotate(span, request_headers=self.headers, response_headers=reply.headers, retries=self.retries)
+            response = self._read(span, reply)
+            transcript.awaiting_reply -= 1
+            exchange.write(response)
+            if not transcript.awaiting_reply:
+                transcript.early.clear()
+            if response is not None:
+                replies = self.run.recorder.replies
+                replies.put(echo.reply_key(self.dialect, self.request.messages, response.messages), self.run)
+                replies.put(span.response_id, self.run)
+
+    def _read(self, span: Span, reply: Reply) -> Response | None:
+        body = reply.body
+        if reply.events is not None:
+            body = self.dialect.assemble(reply.events)
+            span.stream = dumps(fold(self.dialect, reply.events))
+        failure = body.get("error") if isinstance(body, dict) else None
+        answered = reply.status is not None and reply.status < 300 and isinstance(body, dict)
+        if reply.error is not None:
+            describe_exception(span, reply.error)
+        elif failure or not (answered or reply.partial):
+            span.error_code, span.error = _api_error(failure or body, reply.status)
+        span.outcome = "error" if span.error_code else "partial" if reply.partial else "ok"
+        if answered:
+            return self.dialect.split_response(body)
+        span.response = None if body is None else dumps(body)
+        return None
+
+    def _earlier_run(self, recorder: Recorder) -> Run | None:
+        """The run that got the reply which this request echoes, or goes on from."""
+        if (previous := self.dialect.continues(self.request.params)) is not None:
+            return recorder.replies.get(previous)
+        messages = self.request.messages
+        start, end = echo.reply_span(self.dialect, messages)
+        if messages and self.dialect.role(messages[-1]) == "assistant":  # a paused turn is being resumed
+            start, end = len(messages) - 1, len(messages)
+        return (
+            recorder.replies.get(echo.reply_key(self.dialect, messages[:start], messages[start:end])) if end else None
+        )
+
+    def _implicit_run(self, recorder: Recorder, earlier: Run | None) -> Run:
+        run = latest_implicit.get() if self.retries else earlier
+        if run is None or not run.implicit or run.recorder is not recorder:
+            run = Run(recorder)
+        latest_implicit.set(run)
+        return recorder.implicit.put(run.id, run)
+
+
+def open_model_call(dialect: Dialect, body: Json, headers: Mapping[str, object], *, retries: int) -> ModelCall | None:
+    """None if the request is too malformed to read. It then goes out unrecorded, for the API to refuse."""
+    with _guard:
+        return ModelCall(dialect, body, headers, retries=retries)
+    return None
+
+
+def _api_error(failure: Json, status: int | None) -> tuple[str, str]:
+    if isinstance(failure, dict):
+        return str(failure.get("type") or failure.get("code") or status), str(failure.get("message"))
+    return str(status), str(failure)

@@ -1,0 +1,60 @@
+"""Values from outside the program, recorded so that replay can supply them."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from toolreel import faults
+from toolreel.record import seams
+from toolreel.record.scope import current_scope
+from toolreel.record.seams import Answer
+from toolreel.spans.attributes import describe_exception
+from toolreel.values.plain import canonical, render
+
+T = TypeVar("T")
+
+_guard = faults.Guard("recording a value")
+
+
+def recorded(name: str, function: Callable[[], T], *, key: object = None) -> T:
+    """Call `function` and record what it returns or raises. In a replay it is not called.
+
+    Values are matched by `name` and `key`, and then in order. Outside any run nothing is recorded.
+    """
+    with _Fetch(name, function, key) as fetch:
+        fetch.value = fetch.answer.produce() if fetch.answer else function()
+    return fetch.value  # type: ignore[no-any-return]
+
+
+async def recorded_async(name: str, function: Callable[[], Awaitable[T]], *, key: object = None) -> T:
+    """`recorded` for a coroutine function."""
+    with _Fetch(name, function, key) as fetch:
+        fetch.value = fetch.answer.produce() if fetch.answer else await function()
+    return fetch.value  # type: ignore[no-any-return]
+
+
+class _Fetch:
+    def __init__(self, name: str, function: Callable[[], object], key: object) -> None:
+        self.value: Any = None
+        self.answer: Answer | None = None
+        self._scope = current = current_scope()
+        if current is not None:
+            self._span = span = current.run.new_span("value", "wrapper", current.tool_span_id)
+            span.name = name
+            span.arguments = None if key is None else current.run.redactor.json(canonical(key).encode()).decode()
+            self.answer = seams.handler().value(current.run, span, function)
+
+    def __enter__(self) -> "_Fetch":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._scope is None:
+            return
+        with _guard:
+            run, span = self._scope.run, self._span
+            span.outcome = "ok" if error is None else "error"
+            if error is None:
+                span.result, is_json = render(self.value)
+                span.result_is_json = is_json or None
+            else:
+                describe_exception(span, error)
+            run.recorder.write(span, run.redactor)

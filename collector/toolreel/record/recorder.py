@@ -1,0 +1,103 @@
+"""The road that every span takes: completed, redacted, appended."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from toolreel.config import Config
+from toolreel.history.writer import Thread
+from toolreel.record.recent import Recent
+from toolreel.redaction.redactor import Redactor
+from toolreel.spans.inference import effect_of_name
+from toolreel.spans.keys import idempotency_key, identity_of
+from toolreel.spans.span import Span
+from toolreel.store.records import Entry, Sink
+from toolreel.values.codec import Json, digest
+from toolreel.values.plain import canonical
+
+if TYPE_CHECKING:
+    from toolreel.record.run import Run
+
+_THREADS = 2048
+_SHARED = 4096
+_DAY = 86_400_000_000
+
+
+class Recorder:
+    """Writes spans to a sink, and remembers which history the sink has."""
+
+    def __init__(self, config: Config, sink: Sink, redactor: Redactor | None = None) -> None:
+        self.config = config
+        self.sink = sink
+        self.redactor = redactor or Redactor.from_config(config)
+        self.replies: Recent[object, Run] = Recent(2 * _THREADS)
+        """The run that got each reply, by response id and by how the reply looks when it is echoed."""
+        self.implicit: Recent[str, Run] = Recent(_THREADS, lambda run: run.transcript.abandon())
+        """The runs that were made up for model calls outside any run."""
+        self._threads: Recent[tuple[int, str], Thread] = Recent(_THREADS)
+        self._common: tuple[object, Thread] = (None, Thread(None))
+
+    def thread(self, thread_id: str) -> Thread:
+        key = (self.sink.generation, thread_id)
+        return self._threads.put(key, self._threads.get(key) or Thread(thread_id))
+
+    def common(self, started_at: int | None) -> Thread:
+        """What is stored of prompts and tool lists. They are stored anew each day, so that a partition stands alone."""
+        period, common = self._common
+        if (
+            period != (now := (self.sink.generation, started_at and started_at // _DAY))
+            or len(common.digests) > _SHARED
+        ):
+            self._common = (now, common := Thread(None))
+        return common
+
+    def identify(
+        self,
+        span: Span,
+        arguments: Json,
+        redactor: Redactor,
+        *,
+        identity: Sequence[str] | None = None,
+        defaults: dict[str, object] | None = None,
+        scope: str | None = None,
+    ) -> None:
+        """Set a tool span's arguments and key, and its class unless it has one. `defaults` count only in the key."""
+        tool = span.tool = redactor.name(span.tool or "")
+        configured = self.config.tools.get(tool)
+        if span.side_effect is None or (configured and configured.side_effect and span.side_effect_source != "span"):
+            if configured and configured.side_effect:
+                span.side_effect, span.side_effect_source = configured.side_effect, "config"
+            else:
+                span.side_effect, span.side_effect_source = effect_of_name(tool), "name"
+        span.arguments = complete = _canonical(arguments, redactor)
+        if defaults:
+            span.identity = complete = _canonical(defaults | arguments, redactor)
+        if identity is None and configured:
+            identity = configured.identity
+        span.identity = identity_of(complete, identity) or span.identity
+        scope = scope or span.conversation_id or span.run_id
+        span.idempotency_key = idempotency_key(scope, tool, span.identity or complete)
+
+    def redact(self, span: Span, redactor: Redactor) -> Span:
+        """Redact a span's content in place. A tool's arguments are redacted by `identify`, and ids by the run."""
+        if span.arguments is not None and span.kind != "tool":
+            span.arguments = redactor.json(span.arguments.encode(), arguments=True).decode()
+        if span.result is not None:
+            result = span.result
+            span.result = (
+                redactor.json(result.encode(), spaced=True).decode() if span.result_is_json else redactor.text(result)
+            )
+            span.result_digest = digest(span.result.encode())
+        for field in ("attributes", "request", "response", "stream"):
+            if (value := getattr(span, field)) is not None:
+                setattr(span, field, redactor.json(value.encode()).decode())
+        for field in ("error", "error_code", "name"):
+            if (value := getattr(span, field)) is not None:
+                setattr(span, field, redactor.text(value))
+        return span
+
+    def write(self, span: Span, redactor: Redactor, entries: Sequence[Entry] = ()) -> None:
+        self.sink.append([*entries, self.redact(span, redactor)])
+
+
+def _canonical(arguments: Json, redactor: Redactor) -> str:
+    return redactor.json(canonical(arguments).encode(), arguments=True).decode()

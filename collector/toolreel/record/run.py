@@ -1,0 +1,107 @@
+"""A run in progress: it numbers its spans and knows its conversation."""
+
+import itertools
+import os
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from toolreel.record.recorder import Recorder
+from toolreel.record.transcript import Transcript
+from toolreel.redaction.redactor import Redactor
+from toolreel.spans.span import Kind, Span, new_span_id, new_trace_id
+from toolreel.store.records import PENDING
+from toolreel.values.codec import encode
+
+if TYPE_CHECKING:
+    from toolreel.record.http import StreamTee
+
+
+def now() -> int:
+    """Microseconds since the epoch."""
+    return time.time_ns() // 1000
+
+
+class Run:
+    """One call of an agent or entrypoint, an imported log, or a group of calls made outside any run."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        name: str | None = None,
+        *,
+        source: str = "implicit",
+        run_id: str | None = None,
+        conversation_id: str | None = None,
+        tags: Mapping[str, object] | None = None,
+        parent: "Run | None" = None,
+        parent_id: str | None = None,
+        timed: bool = True,
+        redactor: Redactor | None = None,
+    ) -> None:
+        self.recorder = recorder
+        self.redactor: Redactor = redactor or (parent.redactor if parent else recorder.redactor.for_run())
+        self.parent = parent
+        self.implicit = source == "implicit"
+        self.ended = False
+        self.pid = os.getpid()
+        self.steps = itertools.count(1)
+        self.streams: set[StreamTee] = set()
+        started_at = now() if timed else None
+        self._seq = itertools.count((started_at or 0) + 1)
+        self._children = itertools.count(1)
+        trace_id: str = parent.span.trace_id if parent else new_trace_id()
+        self.id: str = self._clean(run_id) or (f"{parent.id}/{next(parent._children)}" if parent else trace_id[:16])
+        conversation = self._clean(conversation_id) or (parent.span.conversation_id if parent else None)
+        self.key_scope: str | None = conversation or (self.id if run_id else parent.key_scope if parent else None)
+        """What keys are computed over, if a caller chose it: the conversation, else the nearest run with a given id."""
+        self.tags: dict[str, str] = (parent.tags if parent else {}) | {str(k): str(v) for k, v in (tags or {}).items()}
+        self.span: Span = Span(
+            kind="run",
+            source=source,
+            trace_id=trace_id,
+            span_id=new_span_id(),
+            parent_id=parent_id,
+            run_id=self.id,
+            root_run_id=(parent.span.root_run_id or parent.id) if parent else None,
+            parent_run_id=parent.id if parent else None,
+            conversation_id=conversation,
+            agent=self._clean(name),
+            seq=started_at or 0,
+            started_at=started_at,
+            tags=self.redactor.json(encode(self.tags)).decode() if self.tags else None,
+        )
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self)
+
+    def next_seq(self) -> int:
+        return next(self._seq)
+
+    def new_span(self, kind: Kind, source: str, parent_id: str | None = None) -> Span:
+        """The run's next span, starting now."""
+        run = self.span
+        return Span(
+            kind=kind,
+            source=source,
+            trace_id=run.trace_id,
+            span_id=new_span_id(),
+            parent_id=parent_id or (None if self.implicit else run.span_id),
+            run_id=run.run_id,
+            root_run_id=run.root_run_id,
+            conversation_id=run.conversation_id,
+            agent=run.agent,
+            seq=next(self._seq),
+            started_at=run.started_at and now(),
+        )
+
+    def write_start(self, span: Span, outcome: str) -> None:
+        """Journal what the span will be if this process dies before it ends. Its content must be redacted already."""
+        self.recorder.sink.append([msgspec.structs.replace(span, outcome=outcome, outcome_source=PENDING)])
+
+    def _clean(self, name: object) -> str | None:
+        return None if name is None else self.redactor.name(str(name))

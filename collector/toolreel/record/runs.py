@@ -1,0 +1,111 @@
+"""Marking a run: the `run` block and the `entrypoint` decorator."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from toolreel import faults
+from toolreel.record import seams
+from toolreel.record.run import Run
+from toolreel.record.scope import Scope, current_scope, follow_threads, scope
+from toolreel.spans.attributes import describe_exception
+from toolreel.values.codec import dumps
+from toolreel.values.plain import plain, render
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_guard = faults.Guard("recording a run")
+
+
+class RunBlock:
+    """The calls made inside this block, on any thread or task that it starts, belong to one run."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        run_id: str | None = None,
+        conversation_id: str | None = None,
+        tags: Mapping[str, object] | None = None,
+        source: str = "run",
+        arguments: Mapping[str, object] | None = None,
+    ) -> None:
+        follow_threads()
+        around = current_scope()
+        self.run = Run(
+            seams.handler().recorder,
+            name,
+            source=source,
+            run_id=run_id,
+            conversation_id=conversation_id,
+            tags=tags,
+            parent=around.run if around else None,
+            parent_id=(around.tool_span_id or around.run.span.span_id) if around else None,
+        )
+        self.status = "ok"
+        """Recorded as the run's status, unless the block raises."""
+        self._arguments = None if arguments is None else dumps(plain(arguments))
+        self._outside: Scope | None = None
+        self._began = time.perf_counter()
+
+    @property
+    def run_id(self) -> str:
+        return self.run.id
+
+    def returned(self, value: object) -> None:
+        """Record what the run returned."""
+        span = self.run.span
+        span.result, is_json = render(value)
+        span.result_is_json = is_json or None
+
+    def enter(self) -> None:
+        """Make this the current run. A generator does so each time that it resumes."""
+        self._outside = scope.get()
+        scope.set(Scope(self.run))
+
+    def leave(self) -> None:
+        scope.set(self._outside)
+
+    def __enter__(self) -> Self:
+        with _guard:
+            self.run.write_start(self.run.span, "running")
+        # After the start, so that a password in them is only written once the model has named it as one.
+        self.run.span.arguments = self._arguments
+        seams.handler().run(self.run)
+        self.enter()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.leave()
+        run, span = self.run, self.run.span
+        run.ended = True
+        if run.pid != os.getpid():  # forked inside the block: the parent writes it
+            return
+        with _guard:
+            for stream in list(run.streams):
+                stream.end_if_abandoned()
+            run.transcript.abandon()
+            span.latency_ms = round((time.perf_counter() - self._began) * 1000, 3)
+            span.outcome = self.status if error is None else "error" if isinstance(error, Exception) else "cancelled"
+            if error is not None:
+                describe_exception(span, error)
+            run.recorder.write(span, run.redactor)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.__exit__(kind, error, traceback)
+
+
+def run(
+    name: str,
+    *,
+    run_id: str | None = None,
+    conversation_id: str | None = None,
+    tags: Mapping[str, object] | None = None,
+) -> RunBlock:
+    """Group the calls in a `with` block into one run. A nested run inherits the conversation and the tags."""
+    return RunBlock(name, run_id=run_id, conversation_id=conversation_id, tags=tags)

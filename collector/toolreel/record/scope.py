@@ -1,0 +1,62 @@
+"""Which run the current code belongs to, across tasks and threads."""
+
+import functools
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeVar
+
+from toolreel.record.run import Run
+
+T = TypeVar("T")
+
+
+class Scope(NamedTuple):
+    run: Run
+    tool_span_id: str | None = None
+    """The tool call whose body is running."""
+
+
+scope: ContextVar[Scope | None] = ContextVar("toolreel_scope", default=None)
+
+latest_implicit: ContextVar[Run | None] = ContextVar("toolreel_latest_implicit", default=None)
+"""The run that the last model call made here, outside any run, was grouped into."""
+
+
+def current_scope() -> Scope | None:
+    current = scope.get()
+    return None if current is None or current.run.ended else current
+
+
+@functools.cache
+def follow_threads() -> None:
+    """Make threads and thread pools inherit the run, as asyncio tasks do. No other context variable is copied."""
+    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+
+    @functools.wraps(start)
+    def start_in_scope(thread: threading.Thread) -> None:
+        if (current := current_scope()) is not None:
+            thread.run = functools.partial(_within, current, thread.run)  # type: ignore[method-assign]
+        start(thread)
+
+    @functools.wraps(submit)
+    def submit_in_scope(
+        pool: ThreadPoolExecutor, function: Callable[..., T], /, *args: Any, **kwargs: Any
+    ) -> Future[T]:
+        current = current_scope()
+        if current is None:
+            return submit(pool, function, *args, **kwargs)
+        # A worker that this call starts outlives the run, so it must not inherit it.
+        return _within(None, submit, pool, _within, current, function, *args, **kwargs)
+
+    threading.Thread.start = start_in_scope  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submit_in_scope  # type: ignore[method-assign, assignment]
+
+
+def _within(inherited: Scope | None, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    token = scope.set(inherited)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        scope.reset(token)

@@ -1,0 +1,167 @@
+"""The seams: every model call, tool call and outside value asks the handler whether it has an answer.
+
+In production it never has one, so the call runs. Replay installs a handler that answers from a recording. Either way,
+what happened is written to the handler's recorder by the same code.
+"""
+
+import atexit
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from toolreel import faults
+from toolreel.config import Config, StrPath, load_config
+from toolreel.record.recorder import Recorder
+from toolreel.spans.span import Span
+from toolreel.store.journal import Journal
+from toolreel.store.layout import Store
+
+if TYPE_CHECKING:
+    from toolreel.record.http import Reply
+    from toolreel.record.model_call import ModelCall
+    from toolreel.record.run import Run
+    from toolreel.record.tool_call import ToolCall
+
+
+class Answer(NamedTuple):
+    """Stands in for running a tool or fetching a value."""
+
+    span: Span
+    """Its outcome, result and error, as recorded."""
+    produce: Callable[[], object]
+    """Returns or raises what the function did."""
+
+
+class Handler(Protocol):
+    """Each method returns None to let the call run. What it raises reaches the application."""
+
+    recorder: Recorder
+
+    def run(self, run: "Run") -> None:
+        """A run begins."""
+
+    def model(self, call: "ModelCall") -> "Reply | None":
+        """A request is about to go out. Assigning another `call.body` sends that instead."""
+
+    def tool(self, call: "ToolCall") -> Answer | None: ...
+
+    def value(self, run: "Run", span: Span, function: Callable[[], object]) -> Answer | None:
+        """An outside value is wanted. The span has its name, and its key as `arguments`."""
+
+
+class Live:
+    """Lets every call run, and records to the store's journal."""
+
+    def __init__(self, config: Config) -> None:
+        self.journal = Journal(Store(config.store))
+        self.recorder = Recorder(config, self.journal)
+
+    def run(self, run: "Run") -> None:
+        return None
+
+    def model(self, call: "ModelCall") -> None:
+        return None
+
+    def tool(self, call: "ToolCall") -> None:
+        return None
+
+    def value(self, run: "Run", span: Span, function: Callable[[], object]) -> None:
+        return None
+
+
+_live: Live | None = None
+_installed: Handler | None = None
+_journals: list[Journal] = []  # a run that was open during `configure` still ends in its old store
+_configuring = threading.RLock()
+
+
+def handler() -> Handler:
+    return _installed or _live or _default()
+
+
+@contextmanager
+def installed(replacement: Handler) -> Iterator[None]:
+    """Use another handler in the whole process, so that no thread's calls escape it."""
+    global _installed  # noqa: PLW0603
+    previous, _installed = _installed, replacement
+    try:
+        yield
+    finally:
+        _installed = previous
+
+
+def configure(*, store: StrPath | None = None, state: StrPath | None = None, config: StrPath | None = None) -> None:
+    """Choose where spans go. Without this call: `TOOLREEL_STORE`, then `toolreel.toml`, then `./traces`.
+
+    Args:
+        store: A folder, or an `s3://` URL.
+        state: The folder or `postgresql://` URL for the ledger, paused runs and the redaction key.
+        config: The settings file, if not `./toolreel.toml`.
+    """
+    global _live  # noqa: PLW0603
+    live = Live(load_config(config, store=store, state=state))
+    live.journal.store.exists()
+    with _configuring:
+        shut_down()
+        _journals.append(live.journal)
+        _live = live
+
+
+def flush() -> None:
+    """Seal this process's spans into Parquet now. They are safe, and visible to toolreel's queries, without it."""
+    with faults.Guard("flushing"):
+        if _live is not None:
+            _end_streams(_live.recorder)
+        for journal in _journals:
+            journal.flush()
+
+
+@atexit.register
+def shut_down() -> None:
+    """Seal everything and forget the configuration."""
+    global _live
+    with faults.Guard("shutting down"):
+        live, _live = _live, None
+        if live is not None:
+            _end_streams(live.recorder)
+        for journal in _journals:
+            journal.close()
+        del _journals[:-1]
+
+
+def _end_streams(recorder: Recorder) -> None:
+    for run in recorder.implicit.newest_first():
+        for stream in list(run.streams):
+            stream.end_if_abandoned()
+
+
+def _default() -> Live:
+    with _configuring:
+        if _live is None:
+            configure()
+        assert _live is not None
+        return _live
+
+
+def _before_fork() -> None:
+    _configuring.acquire()
+    for journal in _journals:  # or the child could inherit a half-imported pyarrow
+        journal.sealing.acquire()
+
+
+def _after_fork_in_parent() -> None:
+    for journal in _journals:
+        journal.sealing.release()
+    _configuring.release()
+
+
+def _after_fork_in_child() -> None:
+    global _configuring  # noqa: PLW0603
+    _configuring = threading.RLock()
+    for journal in _journals:
+        journal.leave_to_parent()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)

@@ -1,0 +1,118 @@
+"""The tool seam."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from toolreel import faults
+from toolreel.record import seams
+from toolreel.record.run import Run
+from toolreel.record.scope import Scope, current_scope, latest_implicit, scope
+from toolreel.record.seams import Answer
+from toolreel.spans.attributes import describe_exception
+from toolreel.spans.inference import failure_of, outcome_of_result
+from toolreel.spans.span import Outcome, SideEffect, Span
+from toolreel.values.codec import Json
+from toolreel.values.plain import render
+
+_guard = faults.Guard("recording a tool call")
+
+
+class ToolCall:
+    """One call of a wrapped tool.
+
+    As a context manager it records a direct call, whose block sets `value`. An executor with guards instead calls
+    `start` if the tool is to run, runs the body with the `scope` variable set to `inside`, and calls `end`.
+    """
+
+    __slots__ = ("_began", "_outside", "answer", "function", "inside", "run", "span", "value")
+    value: Any
+
+    def __init__(
+        self,
+        tool: str,
+        arguments: Json,
+        *,
+        function: Callable[..., Any] | None,
+        side_effect: SideEffect | None,
+        identity: Sequence[str] | None = None,
+        defaults: dict[str, object] | None = None,
+        call_id: str | None = None,
+        source: str = "wrapper",
+    ) -> None:
+        self.function = function
+        current = current_scope()
+        run = current.run if current else Run(seams.handler().recorder)
+        parent_id = current.tool_span_id if current else None
+
+        def open_span(run: Run) -> Span:
+            span = run.new_span("tool", source, parent_id)
+            span.tool, span.call_id, span.side_effect, span.side_effect_source = tool, call_id, side_effect, "span"
+            with _guard:
+                run.recorder.identify(
+                    span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope
+                )
+            return span
+
+        span = open_span(run)
+        if current is None and (asking := _implicit_run_for(span, run)) is not None:
+            run, span = asking, open_span(asking)
+        if (parent_id is None or call_id is not None) and "transcript" in run.__dict__:
+            with _guard:
+                run.transcript.claim(span, call_id)
+        self.run, self.span = run, span
+        self.inside = Scope(run, span.span_id)
+        self._began = time.perf_counter()
+
+    def __enter__(self) -> "ToolCall":
+        self.answer = self.start()
+        self._outside = scope.set(self.inside)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        scope.reset(self._outside)
+        with _guard:
+            if error is None:
+                self._returned(self.value)
+            else:
+                self._raised(error)
+
+    def start(self) -> Answer | None:
+        """Pass the seam. An answer stands in for the body; without one, the body is to run now."""
+        answer = seams.handler().tool(self)
+        if self.span.side_effect != "read":
+            with _guard:
+                self.run.write_start(self.span, "in_doubt")
+        self._began = time.perf_counter()
+        return answer
+
+    def end(self, outcome: Outcome, result: str) -> None:
+        """Write the span. `result` is what the model is given."""
+        with _guard:
+            run, span = self.run, self.span
+            span.latency_ms = round((time.perf_counter() - self._began) * 1000, 3)
+            span.outcome, span.result, span.outcome_source = outcome, result, span.outcome_source or "signal"
+            run.recorder.write(span, run.redactor)
+            if span.call_id is not None:
+                run.transcript.stored(span)
+
+    def _returned(self, value: object) -> None:
+        result, is_json = render(value)
+        self.span.result_is_json = is_json or None
+        outcome, self.span.outcome_source = outcome_of_result(result, None)
+        self.end(outcome, result)
+
+    def _raised(self, error: BaseException) -> None:
+        span = self.span
+        describe_exception(span, error)
+        result = f"{span.error_code}: {span.error}"
+        interrupted = not isinstance(error, Exception) and span.side_effect != "read"
+        self.end("in_doubt" if interrupted else failure_of(result), result)
+
+
+def _implicit_run_for(span: Span, alone: Run) -> Run | None:
+    """Outside any run, a call belongs to the model call that asked for it: here if possible, else on any thread."""
+    latest = latest_implicit.get()
+    if latest is not None and latest.recorder is alone.recorder and latest.transcript.wants(span):
+        return latest
+    return next((run for run in alone.recorder.implicit.newest_first() if run.transcript.offers(span)), None)

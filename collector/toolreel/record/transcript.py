@@ -1,0 +1,123 @@
+"""Pairs a run's tool_uses with their results, so that each call is exactly one span whoever records it."""
+
+import os
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from toolreel.history.writer import Thread
+from toolreel.spans.inference import outcome_of_result
+from toolreel.spans.span import Span
+from toolreel.store.records import PENDING
+from toolreel.values.codec import JsonObject
+from toolreel.wire.dialect import Dialect, ToolResult, ToolUse
+
+if TYPE_CHECKING:
+    from toolreel.record.echo import Expected
+    from toolreel.record.run import Run
+
+
+class Transcript:
+    """What a run's model has been told and has asked for."""
+
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+        self.thread_id: str | None = run.span.conversation_id
+        self.digests: list[str] = []
+        """The latest request and reply."""
+        self.latest: Span | None = None
+        """The latest model call that was answered."""
+        self.expected: deque[Expected] = deque(maxlen=8)
+        self.awaiting_reply = 0
+        self.early: list[Span] = []
+        """Tools that ran while a reply was still streaming in, and so could not claim their tool_use."""
+        self._unanswered: dict[str, Span] = {}
+        self._by_call_id: dict[str | None, deque[Span]] = {}
+
+    @property
+    def thread(self) -> Thread:
+        return self._run.recorder.thread(self.thread_id or self._run.id)
+
+    def ask(self, uses: Iterable[ToolUse], model_span: Span) -> list[Span]:
+        """Open a span for each tool_use in a reply. They are returned as starts: until answered, `unanswered`."""
+        run, opened = self._run, []
+        for use in uses:
+            source = "server" if use.on_server else "derived" if model_span.source == "sdk" else model_span.source
+            span = run.new_span("tool", source, model_span.parent_id)
+            span.tool, span.call_id, span.step, span.outcome = use.name, use.id, model_span.step, "unanswered"
+            run.recorder.identify(span, use.arguments, run.redactor, scope=run.key_scope)
+            if self.early and (ran := _best_match(self.early, span)):
+                self.early.remove(ran)
+                continue
+            self._unanswered[span.span_id] = span
+            self._by_call_id.setdefault(use.id, deque()).append(span)
+            opened.append(msgspec.structs.replace(span, outcome_source=PENDING))
+        return opened
+
+    def hear(self, dialect: Dialect, messages: Iterable[JsonObject], at: int | None) -> None:
+        """End the spans that these messages answer. Where a log reuses an id, results pair with calls in order."""
+        for message in messages if self._by_call_id else ():
+            for result in dialect.tool_results(message):
+                if (span := self._take(result)) is not None:
+                    self._answer(span, result, at)
+
+    def wants(self, span: Span) -> bool:
+        """Whether the model has asked for this tool, or may be doing so right now."""
+        return bool(self.awaiting_reply) or any(it.tool == span.tool for it in list(self._unanswered.values()))
+
+    def offers(self, span: Span) -> bool:
+        """Whether a tool_use with the very same tool and arguments is unanswered."""
+        return any((it.tool, it.arguments) == (span.tool, span.arguments) for it in list(self._unanswered.values()))
+
+    def claim(self, span: Span, call_id: str | None = None) -> bool:
+        """Give a wrapper's span its tool_use: by id, else the oldest of its name, preferring equal arguments."""
+        while self._unanswered and self._run.pid == os.getpid():
+            candidates = [it for it in list(self._unanswered.values()) if call_id in (None, it.call_id)]
+            if (asked := _best_match(candidates, span, any_tool=call_id is not None)) is None:
+                break
+            if self._unanswered.pop(asked.span_id, None) is not None:  # else another thread was quicker
+                span.span_id, span.seq, span.step, span.call_id = asked.span_id, asked.seq, asked.step, asked.call_id
+                return True
+        if self.awaiting_reply:
+            self.early.append(span)
+        return False
+
+    def stored(self, span: Span) -> None:
+        """Note that the store has this tool span, so that the message with its result can refer to it."""
+        if span.result_digest is not None:
+            self.thread.results.add(span.result_digest)
+
+    def abandon(self) -> None:
+        """Write the calls that nothing answered."""
+        spans, self._unanswered, self._by_call_id = list(self._unanswered.values()), {}, {}
+        for span in spans:
+            self._run.recorder.write(span, self._run.redactor)
+
+    def _take(self, result: ToolResult) -> Span | None:
+        waiting = self._by_call_id.get(result.id)
+        if not waiting:
+            return None
+        if not result.final:
+            waiting[0].result = result.text
+            return None
+        # An id that comes again in a later reply names the new call, even if the old one was never answered.
+        span = next(it for it in waiting if it.step == waiting[-1].step)
+        waiting.remove(span)
+        if not waiting:
+            del self._by_call_id[result.id]
+        return self._unanswered.pop(span.span_id, None)
+
+    def _answer(self, span: Span, result: ToolResult, at: int | None) -> None:
+        span.result = text = result.text
+        span.outcome, span.outcome_source = outcome_of_result(text, result.is_error)
+        if at is not None and span.started_at is not None:
+            span.latency_ms = max(at - span.started_at, 0) / 1000
+        self._run.recorder.write(span, self._run.redactor)
+        self.stored(span)
+
+
+def _best_match(candidates: list[Span], span: Span, *, any_tool: bool = False) -> Span | None:
+    named = [it for it in candidates if (any_tool or it.tool == span.tool) and it.source != "server"]
+    return next((it for it in named if it.arguments == span.arguments), named[0] if named else None)
