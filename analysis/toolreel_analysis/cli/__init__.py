@@ -1,0 +1,39 @@
+"""The command line. Each verb is a function `command` in its own module, which imports heavy things only when run."""
+
+import importlib
+import os
+import sys
+
+import typer
+
+from toolreel.errors import ToolreelError
+from toolreel_analysis.text import printable
+
+VERBS = (
+    *("demo", "import", "runs", "show", "tools", "writes", "detect", "triage", "sql", "replay", "pin"),
+    *("dashboard", "serve", "compact", "prune", "verify"),
+)
+
+
+def build(verbs: tuple[str, ...] = VERBS) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(help="Record what a tool-calling agent did, find what went wrong, and replay it.")(lambda: None)
+    for verb in verbs:
+        module = importlib.import_module(f"{__name__}.{'import_' if verb == 'import' else verb}")
+        if isinstance(module.command, typer.Typer):
+            app.add_typer(module.command, name=verb)
+        else:
+            app.command(verb)(module.command)
+    return app
+
+
+def main() -> None:
+    """Exit with 0 if all is well, 1 for a divergence or a finding that was to fail, and 2 for bad usage or input."""
+    named = tuple(verb for verb in sys.argv[1:2] if verb in VERBS)
+    try:
+        build(named or VERBS)(prog_name="toolreel")
+    except BrokenPipeError:  # `toolreel runs | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ToolreelError, OSError) as error:
+        sys.stderr.write(f"toolreel: {printable(str(error))}\n")
+        sys.exit(2)

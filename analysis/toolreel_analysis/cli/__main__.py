@@ -1,0 +1,3 @@
+from toolreel_analysis.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""The options that verbs share."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from toolreel.errors import ToolreelError
+from toolreel_analysis.traces.traces import Traces
+
+Format = Literal["table", "jsonl", "csv"]
+
+StoreOption = Annotated[
+    str | None,
+    typer.Option("--store", metavar="PATH_OR_URL", help="The store. Default: TOOLREEL_STORE, the config, ./traces."),
+]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Settings. Default: ./toolreel.toml.")
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How rows are printed.")]
+TagOption = Annotated[list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Only runs with this tag.")]
+FindingOption = Annotated[str | None, typer.Option("--finding", metavar="DETECTOR", help="Only runs that it flags.")]
+WhereOption = Annotated[str | None, typer.Option("--where", metavar="SQL", help="A condition over the runs view.")]
+
+_AGO = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def parse_time(text: str) -> datetime:
+    """A time ago (`90m`, `7d`), or an ISO 8601 date or time, in UTC unless it says otherwise."""
+    try:
+        if ago := _AGO.fullmatch(text.strip()):
+            return datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2]])
+        moment = datetime.fromisoformat(text.strip())
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            f"{text!r} is neither a time ago (90m, 7d) nor a date or time (2027-01-31T09:00)"
+        ) from None
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+SinceOption = Annotated[
+    datetime | None, typer.Option("--since", parser=parse_time, metavar="TIME", help="From this time: 24h, 2027-01-31.")
+]
+UntilOption = Annotated[
+    datetime | None, typer.Option("--until", parser=parse_time, metavar="TIME", help="Before this time.")
+]
+
+
+def open_traces(store: str | None, config: Path | None) -> Traces:
+    """The traces of a store that must exist: a mistyped path is not a clean bill of health."""
+    traces = Traces(store, config=config)
+    if not traces.store.exists():
+        raise ToolreelError(
+            f"There is no store at {traces.config.store}. Name one with --store, "
+            "fill one with `toolreel import`, or try `toolreel demo`."
+        )
+    return traces

@@ -1,0 +1,54 @@
+"""A DuckDB database whose views show one snapshot of a store."""
+
+from collections.abc import Iterable
+from importlib.resources import files
+
+import duckdb
+
+from toolreel.config import Config
+from toolreel.store.records import TABLES, Table
+from toolreel.store.schema import columns
+from toolreel.store.snapshot import Snapshot
+from toolreel_analysis.traces.sql import literal
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(snapshot: Snapshot, config: Config) -> Connection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
+    for table in TABLES:
+        _create_source(connection, snapshot, table)
+    create_views(connection, config)
+    return connection
+
+
+def create_views(connection: Connection, config: Config) -> None:
+    """Add the public views to a database that has `spans` and `history`."""
+    tools = [(name, tool.side_effect, tool.identity) for name, tool in config.tools.items()]
+    agents = [(name, agent.model, agent.tools) for name, agent in config.agents.items()]
+    _create_table(connection, "tool_config", "tool VARCHAR, side_effect VARCHAR, identity VARCHAR[]", tools)
+    _create_table(connection, "agent_config", "agent VARCHAR, model VARCHAR, tools VARCHAR[]", agents)
+    connection.execute(files(__package__).joinpath("views.sql").read_text(encoding="utf-8"))
+
+
+def _create_table(connection: Connection, name: str, schema: str, rows: Iterable[tuple[object, ...]]) -> None:
+    connection.execute(f"CREATE TABLE {name} ({schema})")
+    if values := ", ".join(f"({', '.join(map(literal, row))})" for row in rows):
+        connection.execute(f"INSERT INTO {name} VALUES {values}")
+
+
+def _create_source(connection: Connection, snapshot: Snapshot, table: Table) -> None:
+    """A view over the table's files and its unsealed rows."""
+    unsealed = f"_unsealed_{table}"
+    schema = ", ".join(f'"{name}" {sql_type}' for name, sql_type in columns(table).items())
+    _create_table(connection, unsealed, f"{schema}, date DATE", ())
+    for day, rows in snapshot.unsealed[table]:
+        connection.register("_rows", rows.to_reader().__arrow_c_stream__())
+        connection.execute(f"INSERT INTO {unsealed} SELECT *, DATE '{day}' FROM _rows")
+        connection.unregister("_rows")
+    sources = [f"FROM {unsealed}"] if snapshot.unsealed[table] or not snapshot.files[table] else []
+    if paths := snapshot.files[table]:
+        sources.append(f"FROM read_parquet({literal(paths)}, hive_types = {{'date': DATE}})")
+    names = ", ".join(f'"{name}"' for name in columns(table))
+    connection.execute(f"CREATE VIEW {table} AS {' UNION ALL '.join(f'SELECT {names}, date {it}' for it in sources)}")

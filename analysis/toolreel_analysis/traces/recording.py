@@ -1,0 +1,128 @@
+"""Whole runs as objects, for whatever reads one from end to end: the transcript, the dashboard and replay."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from toolreel.history import results
+from toolreel.history.reader import History
+from toolreel.spans.span import Kind, Span
+from toolreel.store.records import Entry, Table
+from toolreel.store.schema import columns
+from toolreel.values.codec import JsonObject
+from toolreel_analysis.traces.connection import Connection
+from toolreel_analysis.traces.sql import literal
+
+R = TypeVar("R", Span, Entry)
+
+_REFERENCE = re.compile(re.escape(f'{{"{results.MARK}":"') + r"(\w+)")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A run with the runs nested in it."""
+
+    run_id: str
+    spans: list[Span]
+    """In order of `seq`. Those of a run id that was tried again hold every attempt; each has its own `trace_id`."""
+    entries: list[Entry]
+    """All the history of its threads, which may go beyond what this run sent."""
+    inherited_results: dict[str, str]
+    """By digest, the results in that history that other runs' tool spans hold."""
+
+    @cached_property
+    def history(self) -> History:
+        own = {span.result_digest: span.result for span in self.spans if span.result_digest and span.result}
+        return History(self.entries, self.inherited_results | own)
+
+    def own(self, kind: Kind) -> list[Span]:
+        """The run's spans of one kind, without those of nested runs."""
+        return [span for span in self.spans if span.kind == kind and span.run_id == self.run_id]
+
+    def context(self, span: Span) -> list[JsonObject]:
+        """The messages that the model saw in a call, with the history that the server held for it put back."""
+        by_response = {it.response_id: it for it in self.spans if it.response_id}
+        turns = [self.history.request(span).messages]
+        while (earlier := by_response.pop(span.continues or "", None)) is not None:
+            turns.append(self.history.request(earlier).messages + self.history.reply(earlier))
+            span = earlier
+        return [message for turn in reversed(turns) for message in turn]
+
+
+def load_recordings(connection: Connection, run_ids: Sequence[str]) -> list[Recording]:
+    spans = _select(connection, Span, "spans", _among("run_id", run_ids))
+    roots = {span.root_run_id or span.run_id for span in spans}
+    nested = _select(connection, Span, "spans", f"{_among('root_run_id', roots)} AND NOT {_among('run_id', run_ids)}")
+    by_run: dict[str, list[Span]] = defaultdict(list)
+    children: dict[str | None, set[str]] = defaultdict(set)
+    for span in (*spans, *nested):
+        by_run[span.run_id].append(span)
+        if span.kind == "run":
+            children[span.parent_run_id].add(span.run_id)
+
+    by_thread: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in _select(connection, Entry, "history", _among("thread_id", _threads((*spans, *nested)))):
+        by_thread[entry.thread_id].append(entry)
+    shared = _select(
+        connection, Entry, "history", f"thread_id IS NULL AND {_among('digest', _shared((*spans, *nested)))}"
+    )
+    by_digest = {entry.digest: entry for entry in shared}
+
+    recordings = []
+    for run_id in (run_id for run_id in run_ids if run_id in by_run):
+        family = sorted(
+            (span for member in _family(run_id, children) for span in by_run[member]), key=lambda it: it.seq
+        )
+        entries = [entry for thread in _threads(family) for entry in by_thread[thread]]
+        entries += [by_digest[digest] for digest in _shared(family) if digest in by_digest]
+        recordings.append(Recording(run_id, family, entries, {}))
+    _add_inherited_results(connection, recordings)
+    return recordings
+
+
+def _add_inherited_results(connection: Connection, recordings: list[Recording]) -> None:
+    lacking = [
+        {
+            digest
+            for entry in recording.entries
+            if results.MARK in entry.body
+            for digest in _REFERENCE.findall(entry.body)
+        }
+        - {span.result_digest for span in recording.spans}
+        for recording in recordings
+    ]
+    if wanted := set().union(*lacking):
+        query = f"SELECT result_digest, result FROM spans WHERE kind = 'tool' AND {_among('result_digest', wanted)}"
+        found = dict(connection.sql(query).fetchall())
+        for recording, digests in zip(recordings, lacking, strict=True):
+            recording.inherited_results.update({digest: found[digest] for digest in digests & found.keys()})
+
+
+def _family(run_id: str, children: dict[str | None, set[str]]) -> list[str]:
+    family = [run_id]
+    for member in family:
+        family += children[member].difference(family)
+    return family
+
+
+def _threads(spans: Iterable[Span]) -> set[str]:
+    return {span.thread_id for span in spans if span.thread_id}
+
+
+def _shared(spans: Iterable[Span]) -> set[str]:
+    return {digest for span in spans for digest in (span.system_digest, span.tools_digest) if digest}
+
+
+def _among(column: str, values: Iterable[str]) -> str:
+    listed = ", ".join(map(literal, values))
+    return f"{column} IN ({listed})" if listed else "false"
+
+
+def _select(connection: Connection, record: type[R], table: Table, condition: str) -> list[R]:
+    names = list(columns(table))
+    selected = ", ".join("epoch_us(started_at)" if name == "started_at" else f'"{name}"' for name in names)
+    rows = connection.sql(f"SELECT {selected} FROM {table} WHERE {condition}").fetchall()
+    return [record(**dict(zip(names, row, strict=True))) for row in rows]

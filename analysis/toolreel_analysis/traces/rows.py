@@ -1,0 +1,19 @@
+"""A query's result as JSON, which DuckDB writes faster than Python converts values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+
+from toolreel.values.codec import loads
+
+
+def json_lines(relation: duckdb.DuckDBPyRelation) -> Iterator[str]:
+    """One JSON object per row."""
+    lines = relation.set_alias("_row").project("to_json(_row)::VARCHAR")
+    for (line,) in lines.fetchall():
+        yield line
+
+
+def json_rows(relation: duckdb.DuckDBPyRelation) -> Iterator[dict[str, Any]]:
+    return map(loads, json_lines(relation))

@@ -1,0 +1,90 @@
+-- The public views, over `spans` and `history` (one row per stored record) and the two tables made from the config.
+
+CREATE VIEW tool_calls AS
+SELECT
+    run_id, conversation_id, trace_id, span_id, parent_id, seq, step, started_at, agent,
+    tool, call_id, arguments, spans.identity, idempotency_key,
+    CASE WHEN side_effect_source = 'span' THEN spans.side_effect
+         ELSE coalesce(tool_config.side_effect, spans.side_effect) END AS side_effect,
+    CASE WHEN side_effect_source = 'span' OR tool_config.side_effect IS NULL THEN side_effect_source
+         ELSE 'config' END AS side_effect_source,
+    outcome, outcome_source, latency_ms, result, result_digest, error_code, error, approval, source, attributes, date
+FROM spans LEFT JOIN tool_config USING (tool)
+WHERE kind = 'tool';
+
+CREATE VIEW model_calls AS
+SELECT
+    run_id, conversation_id, trace_id, span_id, parent_id, seq, step, started_at, agent,
+    api, model, served_model, tools_offered, stop_reason, outcome, http_status, error_code, error, latency_ms,
+    input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd,
+    message_count, response_id, continues, echo, system_digest, tools_digest, request, response, source, attributes, date
+FROM spans
+WHERE kind = 'model';
+
+-- A run id that was tried again is one row, with the status of its latest attempt. Calls made outside any run have no
+-- run span, and so no status. One call of unknown cost makes the run's cost unknown.
+CREATE VIEW runs AS
+SELECT
+    run_id,
+    max(conversation_id) AS conversation_id,
+    max(agent) AS agent,
+    arg_max(outcome, seq) FILTER (kind = 'run') AS status,
+    min(started_at) AS started_at,
+    (max(epoch_us(started_at) + latency_ms * 1000) - min(epoch_us(started_at))) / 1000 AS latency_ms,
+    arg_max(model, seq) AS model,
+    count(*) FILTER (kind = 'model') AS model_calls,
+    count(*) FILTER (kind = 'tool') AS tool_calls,
+    count(*) FILTER (kind = 'tool' AND outcome IN ('error', 'timeout', 'in_doubt')) AS tool_errors,
+    sum(input_tokens)::BIGINT AS input_tokens,
+    sum(cache_read_tokens)::BIGINT AS cache_read_tokens,
+    sum(cache_write_tokens)::BIGINT AS cache_write_tokens,
+    sum(output_tokens)::BIGINT AS output_tokens,
+    CASE WHEN NOT bool_or(kind = 'model' AND outcome = 'ok' AND cost_usd IS NULL) THEN sum(cost_usd) END AS cost_usd,
+    arg_max(tags, seq) AS tags,
+    count(*) FILTER (kind = 'run') AS attempts,
+    arg_max(trace_id, seq) AS trace_id,
+    max(parent_run_id) AS parent_run_id,
+    max(source) FILTER (kind = 'run') AS source,
+    min(date) AS date
+FROM spans
+GROUP BY run_id;
+
+-- The text of a JSON value that is a string, a list of blocks, or a list of messages.
+CREATE MACRO text_of(content) AS
+    CASE WHEN starts_with(content, '"') THEN content ->> '$'
+         ELSE nullif(array_to_string(
+             json_extract_string(content, '$[*].text')
+             || json_extract_string(content, '$[*].content[*].text')
+             || list_filter(json_extract_string(content, '$[*].content'), lambda it: NOT starts_with(it, '[{')),
+             chr(10)), '')
+    END;
+
+-- What was said in each run, once: neither inherited history nor echoes. Results come from their tool spans.
+CREATE VIEW messages AS
+SELECT
+    run_id, conversation_id, span_id, seq, position, role,
+    CASE WHEN json_type(body, '$.content') = 'VARCHAR' THEN body ->> '$.content'
+         ELSE nullif(array_to_string(json_extract_string(body, '$.content[*].text'), chr(10)), '') END AS text,
+    body AS content, started_at, date
+FROM history
+WHERE run_id IS NOT NULL AND role IN ('user', 'assistant', 'system')
+UNION ALL
+SELECT run_id, conversation_id, span_id, seq, NULL, 'tool', result, NULL, started_at, date
+FROM spans
+WHERE kind = 'tool' AND call_id IS NOT NULL AND result IS NOT NULL;
+
+-- Join on `model_calls.system_digest`.
+CREATE VIEW prompts AS
+SELECT digest, text_of(any_value(body)) AS text, any_value(body) AS content
+FROM history
+WHERE role = 'prompt'
+GROUP BY digest;
+
+-- Join on `model_calls.tools_digest`.
+CREATE VIEW tool_definitions AS
+SELECT digest, position, coalesce(definition ->> 'name', definition ->> '$.function.name', definition ->> 'type') AS tool,
+    definition::VARCHAR AS definition
+FROM (
+    SELECT digest, unnest(definitions) AS definition, generate_subscripts(definitions, 1) AS position
+    FROM (SELECT digest, json_extract(any_value(body), '$[*]') AS definitions FROM history WHERE role = 'tools' GROUP BY digest)
+);

@@ -1,0 +1,1 @@
+"""Reading logs and other tracers' exports into a store."""
