@@ -27,30 +27,22 @@ class Seam(Middleware):
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if (call := _open(request)) is None:
             return call_next(request)
-        reply = call.start()
-        try:
+        with call.attempt() as reply:
             response = self._play(APIResponse, request, reply) if reply else call_next(_outgoing(request, call))
-        except BaseException as error:
-            call.end(Reply(error=error))
-            raise
-        if not response.http_response.is_success:
-            response.http_response.read()  # or a retry would discard the error unread
+            if not response.http_response.is_success:
+                response.http_response.read()  # or a retry would discard the error unread
         watch(call, response.http_response)
         return response
 
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
         if (call := _open(request)) is None:
             return await call_next(request)
-        reply = call.start()
-        try:
+        with call.attempt() as reply:
             response = (
                 self._play(AsyncAPIResponse, request, reply) if reply else await call_next(_outgoing(request, call))
             )
-        except BaseException as error:
-            call.end(Reply(error=error))
-            raise
-        if not response.http_response.is_success:
-            await response.http_response.aread()
+            if not response.http_response.is_success:
+                await response.http_response.aread()
         watch(call, response.http_response)
         return response
 
@@ -73,4 +65,4 @@ def _open(request: APIRequest) -> ModelCall | None:
 
 
 def _outgoing(request: APIRequest, call: ModelCall) -> APIRequest:
-    return request if call.body is request.json else request.copy(body=call.body)
+    return request.copy(body=call.body) if call.rewritten else request

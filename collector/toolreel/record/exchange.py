@@ -26,7 +26,7 @@ class Exchange:
         describe_request(span, dialect, request)
         if span.continues is None:
             span.echo = echo.judge(dialect, request.messages, turn, list(transcript.expected))
-        elif request.tools is None:  # the server holds them
+        elif request.tools is None and dialect.server_holds_tools:
             span.tools_offered = transcript.latest.tools_offered if transcript.latest else None
         transcript.hear(dialect, request.messages[self._first_new :], span.started_at)
 

@@ -107,7 +107,7 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         self._chunks.append(chunk)
         self._reader = threading.get_ident()
         # An application may act on the last event without ever asking for what follows it.
-        self._last_event_seen = self._last_event_seen or self._call.dialect.stream_end in chunk
+        self._last_event_seen = self._last_event_seen or bool(self._call.dialect.stream_end.search(chunk))
         if self._last_event_seen and chunk.endswith(b"\n\n"):
             self._end()
 
@@ -140,7 +140,7 @@ def _reply(call: "ModelCall", response: httpx2.Response, data: bytes, error: Exc
     headers = {name: value for name, value in response.headers.items() if name in RESPONSE_HEADERS}
     reply = Reply(status=response.status_code, headers=headers, error=error)
     if response.is_success and "event-stream" in headers.get("content-type", "event-stream" * call.streamed):
-        reply.events, reply.partial = parse_events(data), call.dialect.stream_end not in data
+        reply.events, reply.partial = parse_events(data), not call.dialect.stream_end.search(data)
         return reply
     try:
         reply.body = loads(data)

@@ -1,7 +1,8 @@
 """The model seam."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from toolreel import faults
 from toolreel.record import echo, seams
@@ -23,11 +24,12 @@ _guard = faults.Guard("recording a model call")
 
 
 class ModelCall:
-    """One HTTP attempt at a model API: create it, `start` it, and `end` it with whatever came back."""
+    """One HTTP attempt at a model API: create it, send it within `attempt`, and `end` it with whatever came back."""
 
     def __init__(self, dialect: Dialect, body: JsonObject, headers: Mapping[str, object], *, retries: int = 0) -> None:
         self.dialect = dialect
         self.body = body
+        self.rewritten = False
         self.streamed = bool(body.get("stream"))
         self.headers = {name: value for name in REQUEST_HEADERS if isinstance(value := headers.get(name), str)}
         self.retries = retries
@@ -43,17 +45,23 @@ class ModelCall:
         self._exchange: Exchange | None = None
         self._began = 0.0
 
-    def start(self) -> Reply | None:
-        """Pass the seam. A reply stands in for the API; without one, `self.body` is to be sent."""
+    @contextmanager
+    def attempt(self) -> Iterator[Reply | None]:
+        """Pass the seam. A reply stands in for the API; without one, the block is to send `self.body`."""
         body = self.body
         reply = seams.handler().model(self)
+        self.rewritten = self.body is not body
         with _guard:
-            if self.body is not body:
+            if self.rewritten:
                 self.request = self.dialect.split_request(self.body)
             self._exchange = Exchange(self.run, self.dialect, self.request, source="sdk", parent_id=self.parent_id)
             self.run.transcript.awaiting_reply += 1
         self._began = time.perf_counter()
-        return reply
+        try:
+            yield reply
+        except BaseException as error:
+            self.end(Reply(error=error))
+            raise
 
     def end(self, reply: Reply) -> None:
         exchange, self._exchange = self._exchange, None
@@ -72,7 +80,8 @@ class ModelCall:
             if response is not None:
                 replies = self.run.recorder.replies
                 replies.put(echo.reply_key(self.dialect, self.request.messages, response.messages), self.run)
-                replies.put(span.response_id, self.run)
+                for held_by_server in filter(None, (span.response_id, span.continues)):
+                    replies.put(held_by_server, self.run)
 
     def _read(self, span: Span, reply: Reply) -> Response | None:
         body = reply.body

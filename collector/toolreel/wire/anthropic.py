@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -23,7 +24,8 @@ _ESSENTIAL = ("type", "text", "id", "name", "input", "thinking", "signature", "d
 
 class AnthropicMessages:
     name = "anthropic.messages"
-    stream_end = b"event: message_stop"
+    stream_end = re.compile(rb"event: ?message_stop\r?\n")
+    server_holds_tools = True
 
     def split_request(self, body: JsonObject) -> Request:
         params = without(body, "system", "tools", "messages")

@@ -1,5 +1,6 @@
 """What toolreel needs to know about a model API. Messages stay in the provider's own shape."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Protocol
 
@@ -66,8 +67,10 @@ class Fragment(NamedTuple):
 
 class Dialect(Protocol):
     name: str
-    stream_end: bytes
-    """Bytes that occur only in the last event of a stream."""
+    stream_end: re.Pattern[bytes]
+    """Matches only in the last event of a stream."""
+    server_holds_tools: bool
+    """Whether a request that continues a response also keeps that request's tools."""
 
     def split_request(self, body: JsonObject) -> Request: ...
 

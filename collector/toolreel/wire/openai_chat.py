@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions API."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -18,7 +19,7 @@ from toolreel.wire.dialect import (
     without,
 )
 
-_ROLES: dict[Json, Role] = {
+ROLES: dict[Json, Role] = {
     "system": "system",
     "developer": "system",
     "assistant": "assistant",
@@ -30,7 +31,8 @@ _SENT_WHOLE = frozenset({"role", "id", "type", "name", "index"})
 
 class OpenAIChat:
     name = "openai.chat"
-    stream_end = b"\ndata: [DONE]"
+    stream_end = re.compile(rb"data: ?\[DONE\]\r?\n")
+    server_holds_tools = False
 
     def split_request(self, body: JsonObject) -> Request:
         messages = body.get("messages") or []
@@ -41,7 +43,7 @@ class OpenAIChat:
         return request.params | present(tools=request.tools, messages=[*(request.system or ()), *request.messages])
 
     def split_response(self, body: JsonObject) -> Response:
-        usage = _usage(body.get("usage") or {}, body.get("service_tier"))
+        usage = usage_of(body.get("usage"), body.get("service_tier"), names=("prompt_tokens", "completion_tokens"))
         if not body.get("choices") or body["choices"][0].get("message") is None:
             return Response(body, [], None, usage)
         first, *others = body["choices"]
@@ -61,7 +63,7 @@ class OpenAIChat:
         return str(_callee(definition).get("name") or definition.get("type"))
 
     def role(self, message: JsonObject) -> Role:
-        return _ROLES.get(message.get("role"), "user")
+        return ROLES.get(message.get("role"), "user")
 
     def tool_uses(self, message: JsonObject) -> Iterator[ToolUse]:
         legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
@@ -127,9 +129,11 @@ def _merge(whole: JsonObject, delta: JsonObject) -> None:
             whole[field] = value
 
 
-def _usage(usage: JsonObject, service_tier: str | None) -> Usage:
-    details = usage.get("prompt_tokens_details") or {}
-    total, read, written = usage.get("prompt_tokens"), details.get("cached_tokens"), details.get("cache_write_tokens")
+def usage_of(usage: JsonObject | None, service_tier: str | None, *, names: tuple[str, str]) -> Usage:
+    """OpenAI's input count includes the cache. Its two APIs have other `names` for input and output."""
+    counts = usage or {}
+    details = counts.get(f"{names[0]}_details") or {}
+    total, read, written = counts.get(names[0]), details.get("cached_tokens"), details.get("cache_write_tokens")
     fresh = None if total is None else total - (read or 0) - (written or 0)
     variant = (("service_tier", service_tier),) if service_tier else ()
-    return Usage(fresh, read, written, usage.get("completion_tokens"), variant=variant)
+    return Usage(fresh, read, written, counts.get(names[1]), variant=variant)

@@ -1,0 +1,72 @@
+"""The model seam as an HTTP transport, since the OpenAI SDK has no middleware."""
+
+from typing import Any
+
+import httpx2
+
+from toolreel.record.http import watch
+from toolreel.record.model_call import ModelCall, open_model_call
+from toolreel.values.codec import encode, loads
+from toolreel.wire import OPENAI_CHAT, OPENAI_RESPONSES
+
+_ENDPOINTS = {"/chat/completions": OPENAI_CHAT, "/responses": OPENAI_RESPONSES}
+
+
+def attach(client: Any) -> None:
+    """Wrap, in place, the transports of the client's HTTP client: its own, and those for proxies."""
+    http = client._client
+    if not isinstance(http._transport, Seam):
+        http._transport = Seam(http._transport)
+        http._mounts = {pattern: transport and Seam(transport) for pattern, transport in http._mounts.items()}
+
+
+class Seam(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        response: httpx2.Response
+        if (call := _open(request)) is None:
+            response = self._inner.handle_request(request)
+            return response
+        with call.attempt() as reply:
+            response = reply.to_response(request) if reply else self._inner.handle_request(_outgoing(request, call))
+            if not response.is_success:
+                response.read()
+        watch(call, response)
+        return response
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        response: httpx2.Response
+        if (call := _open(request)) is None:
+            response = await self._inner.handle_async_request(request)
+            return response
+        with call.attempt() as reply:
+            send = self._inner.handle_async_request
+            response = reply.to_response(request) if reply else await send(_outgoing(request, call))
+            if not response.is_success:
+                await response.aread()
+        watch(call, response)
+        return response
+
+    def close(self) -> None:
+        self._inner.close()
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+
+def _open(request: httpx2.Request) -> ModelCall | None:
+    dialect = next((dialect for path, dialect in _ENDPOINTS.items() if request.url.path.endswith(path)), None)
+    if dialect is None or request.method != "POST":
+        return None
+    retries = int(request.headers.get("x-stainless-retry-count", 0))
+    return open_model_call(dialect, loads(request.content), request.headers, retries=retries)
+
+
+def _outgoing(request: httpx2.Request, call: ModelCall) -> httpx2.Request:
+    if not call.rewritten:
+        return request
+    headers = [(name, value) for name, value in request.headers.multi_items() if name != "content-length"]
+    content = encode(call.body)
+    return httpx2.Request(request.method, request.url, headers=headers, content=content, extensions=request.extensions)
