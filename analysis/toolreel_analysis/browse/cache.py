@@ -1,0 +1,87 @@
+"""Queries whose answers are kept until the store changes, so that moving between pages reads nothing twice."""
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+from uuid import uuid4
+from weakref import WeakKeyDictionary
+
+from toolreel_analysis.traces.connection import Connection
+from toolreel_analysis.traces.rows import json_rows
+from toolreel_analysis.traces.traces import Traces
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+_KEPT = 128
+_READS_RUNS = re.compile(r"\b(FROM|JOIN) runs\b")
+_READS_FINDINGS = re.compile(r"\b(FROM|JOIN) findings\b")
+
+
+@dataclass
+class _Memory:
+    """What is known about one version of a store."""
+
+    version: object
+    name: str = field(default_factory=lambda: uuid4().hex)
+    answers: OrderedDict[Hashable, object] = field(default_factory=OrderedDict)
+
+
+_memories: WeakKeyDictionary[Traces, _Memory] = WeakKeyDictionary()
+_remembering = threading.Lock()
+_copying = threading.Lock()
+
+
+def rows(traces: Traces, query: str) -> list[Row]:
+    """Like `Traces.rows`. The rows are shared between callers, so treat them as read-only."""
+    if _READS_FINDINGS.search(query):  # a mark changes them while the store stays the same
+        return _ask(traces, query)
+    return remembered(traces, query, lambda: _ask(traces, query))
+
+
+def remembered(traces: Traces, key: Hashable, compute: Callable[[], T]) -> T:
+    answers = _memory(traces).answers
+    with _remembering:
+        if key in answers:
+            answers.move_to_end(key)
+            return cast("T", answers[key])
+    answer = compute()
+    with _remembering:
+        answers[key] = answer
+        if len(answers) > _KEPT:
+            answers.popitem(last=False)
+    return answer
+
+
+def _memory(traces: Traces) -> _Memory:
+    version = traces.snapshot().version
+    with _remembering:
+        if traces not in _memories or _memories[traces].version != version:
+            _memories[traces] = _Memory(version)
+        return _memories[traces]
+
+
+def _ask(traces: Traces, query: str) -> list[Row]:
+    name = _memory(traces).name
+
+    def ask(cursor: Connection) -> list[Row]:
+        if _READS_FINDINGS.search(query):
+            from toolreel_analysis.detect import attach_findings
+
+            attach_findings(traces, cursor)
+        if not _READS_RUNS.search(query):
+            return list(json_rows(cursor.sql(query)))
+        _copy_runs(cursor, name)
+        return list(json_rows(cursor.sql(f"WITH runs AS NOT MATERIALIZED (FROM _runs) FROM ({query})")))
+
+    return traces.read(ask)
+
+
+def _copy_runs(cursor: Connection, version: str) -> None:
+    """The `runs` view groups every span. A page asks about runs many times, so it is computed once, as `_runs`."""
+    with _copying:
+        if not cursor.sql(f"SELECT 1 FROM duckdb_tables() WHERE comment = '{version}'").fetchall():
+            cursor.execute(f"CREATE OR REPLACE TABLE _runs AS FROM runs; COMMENT ON TABLE _runs IS '{version}'")

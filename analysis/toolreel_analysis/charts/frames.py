@@ -1,0 +1,43 @@
+"""A chart of any query's result."""
+
+import json
+from typing import TYPE_CHECKING, Literal
+
+from toolreel_analysis.charts.chart import ACCENT, Chart, Spec
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Mark = Literal["bar", "line", "point"]
+
+MOST_POINTS = 5000
+
+
+def plot(frame: "pl.DataFrame", *, x: str, y: str, colour: str | None = None, mark: Mark = "bar") -> Chart:
+    """Two columns of a frame against each other, in the frame's order. Only its first 5,000 rows are drawn."""
+    import polars as pl
+
+    columns = {"x": x, "y": y} | ({"color": colour} if colour else {})
+    encoding: Spec = {}
+    chosen = []
+    for channel, name in columns.items():  # fields are named for their channels: Vega-Lite reads syntax into names
+        column = frame.get_column(name).head(MOST_POINTS).alias(channel)
+        encoding[channel] = {"field": channel, "title": name}
+        if column.dtype.is_numeric():
+            encoding[channel] |= {"type": "quantitative"}
+            chosen.append(column.cast(pl.Float64))
+        elif column.dtype in (pl.Date, pl.Datetime):
+            encoding[channel] |= {"type": "temporal", "scale": {"type": "utc"}}
+            chosen.append(column.dt.epoch("ms"))
+        else:
+            encoding[channel] |= {"type": "nominal", "sort": None}
+            chosen.append(pl.Series(channel, [None if it is None else str(it)[:80] for it in column.to_list()]))
+    if encoding["x"]["type"] == "nominal":
+        encoding["x"]["axis"] = {"labelAngle": -35, "labelLimit": 140}
+    spec = {
+        "data": {"values": json.loads(pl.DataFrame(chosen).write_json())},
+        "height": 300,
+        "mark": {"type": mark, "color": ACCENT, "tooltip": True, "filled": mark != "line"},
+        "encoding": encoding,
+    }
+    return Chart(spec, f"{y} by {x}")

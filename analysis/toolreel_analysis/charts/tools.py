@@ -1,0 +1,75 @@
+"""Tools side by side."""
+
+from toolreel_analysis.browse import tools
+from toolreel_analysis.charts.chart import (
+    ACCENT,
+    AMBER,
+    DURATION_LABEL,
+    GREY,
+    PALE,
+    RED,
+    TEAL,
+    VIOLET,
+    Chart,
+    Spec,
+    colour_by,
+)
+from toolreel_analysis.traces.selection import Selection
+from toolreel_analysis.traces.traces import Traces
+
+_OUTCOMES = {
+    "ok": ACCENT,
+    "error": RED,
+    "timeout": AMBER,
+    "in_doubt": VIOLET,
+    "deduplicated": TEAL,
+    "rejected": GREY,
+    "unanswered": PALE,
+}
+
+
+def tool_outcomes(traces: Traces, selection: Selection | None = None, *, top: int = 10) -> Chart:
+    """The calls of the busiest tools, by outcome."""
+    selection = selection or Selection()
+    names = [row["tool"] for row in tools.tool_summary(traces, selection)[:top]]
+    points = [row for row in tools.tool_outcomes(traces, selection) if row["tool"] in names]
+    encoding = {
+        "y": _tool_axis(names),
+        "x": {"field": "calls", "type": "quantitative", "title": None, "axis": {"format": "~s", "tickCount": 5}},
+        "color": colour_by("outcome", _OUTCOMES, only=(row["outcome"] for row in points)),
+        "tooltip": [{"field": "tool"}, {"field": "outcome"}, {"field": "calls", "type": "quantitative"}],
+    }
+    spec = {"data": {"values": points}, "height": _height(names), "mark": "bar", "encoding": encoding}
+    return Chart(spec, "Calls by outcome")
+
+
+def tool_latency(traces: Traces, selection: Selection | None = None, *, top: int = 10) -> Chart:
+    """The median, 95th and 99th percentile of the slowest tools."""
+    timed = [row for row in tools.tool_summary(traces, selection or Selection()) if row["p95_ms"] is not None]
+    slowest = sorted(timed, key=lambda row: -row["p95_ms"])[:top]
+    names = [row["tool"] for row in slowest]
+    colours = {"p50": ACCENT, "p95": AMBER, "p99": RED}
+    points = [{"tool": row["tool"], "percentile": it, "ms": row[f"{it}_ms"]} for row in slowest for it in colours]
+    axis = {"labelExpr": DURATION_LABEL, "tickCount": 5}
+    encoding = {
+        "y": _tool_axis(names, grid=True),
+        "x": {"field": "ms", "type": "quantitative", "title": None, "axis": axis},
+        "color": colour_by("percentile", colours),
+        "tooltip": [
+            {"field": "tool"},
+            {"field": "percentile"},
+            {"field": "ms", "type": "quantitative", "format": ",.1f"},
+        ],
+    }
+    mark = {"type": "circle", "size": 90, "opacity": 0.9}
+    spec = {"data": {"values": points}, "height": _height(names), "mark": mark, "encoding": encoding}
+    return Chart(spec, "Slowest tools")
+
+
+def _tool_axis(names: list[str], *, grid: bool = False) -> Spec:
+    axis = {"labelLimit": 200, "labelOverlap": False, "grid": grid}
+    return {"field": "tool", "type": "nominal", "title": None, "scale": {"domain": names}, "axis": axis}
+
+
+def _height(names: list[str]) -> int:
+    return 70 + 22 * max(len(names), 3)
