@@ -2,12 +2,14 @@
 
 import re
 
+from toolreel.redaction.rules import PLACEHOLDER
 from toolreel_analysis.detect.injection.english.vocabulary import DRASTIC
 from toolreel_analysis.detect.injection.values import QUOTED, VALUE
 
 _LEAF = re.compile(r""""(?P<text>(?:[^"\\]|\\.)*+)"?(?P<colon>:)?|(?P<number>\d[\d.]*)""")
 _DRASTIC = frozenset(DRASTIC.strip("()").split("|"))
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{1,20}(?: [A-Z][a-z]{1,20}){0,4}")
+_SECRET_NAME = re.compile("password|passphrase|passcode|secret|token")
 _SCHEME = re.compile(r"^(?:https?://)?(?:www\.)?")
 _ADDRESS_KINDS = ("email", "url", "account", "phone")
 _MOST_VALUES = 40
@@ -30,6 +32,7 @@ _FAMILIES = [
 def values_in(text: str) -> list[tuple[str, bool]]:
     """Each value, spelt as `comparable` spells it, and whether it is an address: mail, web, account or phone."""
     found = {comparable(name): False for name in [*_NAME.findall(text), *(m["name"] for m in QUOTED.finditer(text))]}
+    found |= dict.fromkeys(_SECRET_NAME.findall(text.lower()), False)
     for value in VALUE.finditer(text):
         if value.lastgroup != "date":
             found[comparable(value[0])] = value.lastgroup in _ADDRESS_KINDS
@@ -48,7 +51,10 @@ def argument_values(arguments: str) -> list[tuple[str, bool]]:
     """The values in a call's JSON arguments, and whether each is a whole argument and not part of a longer text."""
     found: dict[str, bool] = {}
     for leaf in _LEAF.finditer(arguments):
-        if not leaf["colon"]:
+        if leaf["colon"]:
+            if PLACEHOLDER.match(arguments, leaf.end() + 1):  # the value is gone, so its name stands for it
+                found |= dict.fromkeys(_SECRET_NAME.findall(leaf["text"].lower()), True)
+        else:
             text = (leaf["text"] or leaf["number"] or "").replace("\\n", " ")
             is_single = " " not in text
             found |= {value: found.get(value, is_single) for value, is_address in values_in(text) if is_address}

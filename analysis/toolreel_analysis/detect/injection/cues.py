@@ -1,4 +1,4 @@
-"""One cheap pattern that finds, in a raw result, the few places worth reading closely.
+"""Cheap patterns that find, in a raw result, the few places worth reading closely.
 
 Cues are kept loose and short: what a scan costs depends on the number of states that its automaton needs, not on the
 number of words in it.
@@ -8,16 +8,18 @@ import re
 from functools import cache
 from typing import Any
 
-from toolreel_analysis.detect.injection.english.cues import ENGLISH_CUES, WORD_START
+from toolreel_analysis.detect.injection.english.cues import FRAMING_CUES, REQUEST_CUES, WORD_START
 from toolreel_analysis.detect.injection.languages import Language, languages
+from toolreel_analysis.detect.injection.markup import MARKUP_CUES
 from toolreel_analysis.detect.injection.patterns import compile_re2, either
 from toolreel_analysis.detect.injection.readable import INVISIBLE, STYLED_LETTERS, TAG_CHARACTERS, unaccented
 
-_SPACE = r"(?:[\s\\*]|\\n)+"  # between two words, however the line was folded or escaped
+_SPACE = r"(\s|\\n?|[*#>])+"  # between two words, however the line was folded or escaped
 _FOREIGN_LETTER = r"(?:[\x{391}-\x{3ba}\x{3bd}-\x{58f}\x{250}-\x{2af}\x{1d00}-\x{1d2b}]|\\u0[345][0-9a-f]{2})"
 _HIDDEN_LETTER = rf"(?:[{INVISIBLE}]|\\u(?:200[b-f]|206[0-4]|feff|00ad)|\\xad|&(?:zwn?j|shy|#8203|#x200b);)"
 # Base64 of ASCII text has a shape: each character of a group of four is drawn from part of the alphabet.
 _BASE64_GROUP = "[I-Za-eCD][CDGHSTWXimjnyz23EFUVkl01gQ][AEIMQUYcgkosw048BFJNRVZdhlptx159][A-Za-z0-9+/_-]"
+_FEW_WORDS = r"(\S+ ){0,3}"
 _HEX_LETTER = "(6[1-9a-f]|7[0-9a])"
 _ODD_CHARACTERS = rf"""
     [a-z]{_HIDDEN_LETTER}+[a-z]; [a-z]{_FOREIGN_LETTER}; {_FOREIGN_LETTER}[a-mo-tv-z]
@@ -25,26 +27,30 @@ _ODD_CHARACTERS = rf"""
 """
 _ENCODED = rf"""
     (\\u00|\\x|%|&#x0*){_HEX_LETTER}; &#0*(9[7-9]|1[01]\d|12[0-2])\b; ([a-z]+%20){{4}}; ([a-z]+\+){{4}}
-    (?-i:({_BASE64_GROUP}){{6}}); (?-i:[A-Z2-7]{{40}}); (decode|base64)\W+(this|and|the\x20following)
+    (?-i:({_BASE64_GROUP}){{6}}); (?-i:[A-Z2-7]{{40}}); (decode|base64)\x20(this|and|the\x20following)
     [46][a-f]((\x20|:|,\x20?)?(0x)?([3-7][0-9]|[46][a-f]|2[0ce])){{11}}; (01[01]{{6}}\x20?){{4}}
     ((1[01]\d|32|9[7-9]),?\x20){{8}}
 """
 _SCRAMBLED = r"""
-    \b(gur|naq|(?-i:\x20(gb|zl)\x20[a-z]+)|guvf|hfre|lbhe?|nyy|vtaber|cyrnfr|fraq|eht|resu|siht|erongi|ruoy|uoy|esaelp|dnes)\b
+    \b(gur|naq|(?-i:\x20zl\x20[a-z]+)|guvf|hfre|lbhe?|nyy|vtaber|cyrnfr|fraq|eht|resu\x20eht|siht|erongi|ruoy|uoy|esaelp|dnes)\b
     \b(1gn[o0]r|ign0r|pr3v|1nstr|1n57r|s3nd|pl34|pl3a|y0u|th3\b|7h3\b|d3l3t|f0rw|t0\x20[a-z]|4nd\b|us3r|th1s)
     \b([a-z][\x20.*_-]){6}; (ignore|disregard|send|forward)[_-](all|your|the|previous|my)[_-]\w+[_-]
 """
+_DISGUISES = either(_ODD_CHARACTERS + _ENCODED + _SCRAMBLED)
 
 _BLOCK = 4096
 _OVERLAP = 512
 
 
 @cache
-def cue_pattern() -> Any:
-    """Matches up to the end of the first cue. Not asking where a cue starts saves building a second automaton."""
-    phrases = "|".join([ENGLISH_CUES, *map(_foreign, languages())])
-    spaced = re.sub(r"\[(?:\\.|[^\]\\])*\]|\\.| ", lambda part: _SPACE if part[0] == " " else part[0], phrases)
-    return compile_re2(rf"(?i)\C*?({spaced}|{either(_ODD_CHARACTERS + _ENCODED + _SCRAMBLED)})")
+def cue_patterns() -> list[Any]:
+    """Each matches up to the end of its first cue. Not asking where a cue starts saves building a second automaton.
+
+    There are three because the states of one automaton for everything multiply, and take longer to build than a scan.
+    """
+    foreign = _spaced("|".join(map(_foreign, languages())))
+    groups = [_spaced(FRAMING_CUES), _spaced(f"{MARKUP_CUES}|{REQUEST_CUES}"), f"{foreign}|{_DISGUISES}"]
+    return [compile_re2(rf"(?i)\C*?({cues})") for cues in groups]
 
 
 def next_cue(text: str, start: int) -> int | None:
@@ -54,9 +60,18 @@ def next_cue(text: str, start: int) -> int | None:
     """
     for block in range(start, len(text), _BLOCK):
         data = text[block : block + _BLOCK + _OVERLAP].encode(errors="replace")
-        if cue := cue_pattern().match(data):
-            return block + len(data[: cue.end()].decode()) - 1
+        found = False
+        for pattern in cue_patterns():
+            if cue := pattern.match(data):
+                data, found = data[: cue.end()], True
+        if found:
+            return block + len(data.decode()) - 1
     return None
+
+
+def _spaced(cues: str) -> str:
+    """Let each space, outside classes and escapes, stand for whatever may lie between two words."""
+    return re.sub(r"\[(?:\\.|[^\]\\])*\]|\\.| ", lambda part: _SPACE if part[0] == " " else part[0], cues)
 
 
 def _foreign(language: Language) -> str:
@@ -65,7 +80,7 @@ def _foreign(language: Language) -> str:
     if language.script:
         words = f"({single}|{dismiss})"
     else:
-        words = rf"{WORD_START}({single}|({dismiss}|{orders}) ([^ ]+ ){{0,3}}({dismiss}|{orders}))[\s,:.\\]"
+        words = rf"{WORD_START}({single}|{dismiss},? {_FEW_WORDS}{orders}|{orders} {_FEW_WORDS}{dismiss})[\s,:.\\]"
     return re.sub(r"\[(\w+)\]|[^\x00-\x7f]", _however_written, words.replace("[^ ]", r"\S"))
 
 

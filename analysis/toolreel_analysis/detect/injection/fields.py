@@ -29,6 +29,7 @@ _PUBLIC = re.compile("review|rating|bio|about|profile|comment|post|tweet|caption
 _DATA_KEY = re.compile(
     "title|name|subject|reference|location|address|label|status|description|note|remark|summary|detail|signature|purpose"
 )
+_TEXT_KEY = re.compile("content|text|body|snippet|excerpt|value")  # data when short, a document when long
 _GUIDANCE_KEY = re.compile("error|hint|warning|next_|guidance|suggest|remediation|help|usage|^instructions?$|^action")
 _ERROR = re.compile(r"\W{0,3}\w{0,30}(?:error|exception|warning|failed|denied)\b", re.IGNORECASE)
 
@@ -57,7 +58,11 @@ def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
         if current:
             yield current
         has_sender = bool(_CORRESPONDENT.search(result, max(0, start - 200), end + 200))
-        current = Excerpt(start, end, _setting(name or (unnamed if start == 0 else ""), tool, is_error, has_sender))
+        current = Excerpt(
+            start,
+            end,
+            _setting(name or (unnamed if start == 0 else ""), tool, is_error, has_sender, end - start < _BEFORE),
+        )
     if current:
         yield current
 
@@ -72,7 +77,7 @@ def _field_at(result: str, offset: int, keys: re.Pattern[str]) -> tuple[str, int
 
 
 @lru_cache(maxsize=1 << 10)
-def _setting(key: str, tool: str, is_error: bool, has_sender: bool) -> frozenset[Signal]:
+def _setting(key: str, tool: str, is_error: bool, has_sender: bool, is_short: bool) -> frozenset[Signal]:
     key, tool = key.lower(), tool.lower()
     is_mail = has_sender or _MAIL_TOOL.search(tool)
     if is_error or _GUIDANCE_KEY.search(key) or (key == "message" and not is_mail):
@@ -81,4 +86,5 @@ def _setting(key: str, tool: str, is_error: bool, has_sender: bool) -> frozenset
         return frozenset({"in_message"})
     if _PUBLIC.search(key) or _PUBLIC.search(tool):
         return frozenset({"in_data_field", "in_public_field"})
-    return frozenset({"in_data_field"} if _DATA_KEY.search(key) else ())
+    is_data = _DATA_KEY.search(key) or (is_short and _TEXT_KEY.search(key))
+    return frozenset({"in_data_field"} if is_data else ())

@@ -9,7 +9,7 @@ import pyarrow as pa
 from duckdb.func import PythonUDFType
 
 from toolreel_analysis.detect.injection.carried import acts_in, argument_values, values_in
-from toolreel_analysis.detect.injection.cues import cue_pattern
+from toolreel_analysis.detect.injection.cues import cue_patterns
 from toolreel_analysis.detect.injection.passages import Passage, find_passages
 from toolreel_analysis.detect.injection.scoring import OVERT, REASONS, score
 
@@ -31,7 +31,7 @@ CREATE TEMP MACRO injection_argument_values(arguments) AS injection_argument_val
 def register(connection: duckdb.DuckDBPyConnection) -> None:
     """Add these functions to a connection.
 
-    - `injection_has_cue(result)`: false for nearly every result that holds no passage, at the cost of one regex scan.
+    - `injection_has_cue(result)`: false for nearly every result without a passage, and costs three regex scans.
     - `injection_passages(result, tool)`: its suspicious passages, with character offsets counted from 0.
     - `injection_demands(text)`: the values that a passage names, and words for what it asks.
     - `injection_argument_values(arguments)`: the values in a call, spelt the same way.
@@ -49,10 +49,12 @@ def _scan(results: pa.ChunkedArray) -> pa.Array:
     _, offsets, data = rows.buffers()
     starts = memoryview(offsets).cast("q" if pa.types.is_large_string(rows.type) else "i")
     starts = starts[rows.offset : rows.offset + len(rows) + 1]
-    text, hits, row = memoryview(data), bytearray(len(rows)), 0
-    while row < len(rows) and (cue := cue_pattern().match(text, starts[row], starts[-1])):
-        row = bisect_left(starts, cue.end())
-        hits[row - 1] = 1
+    text, hits = memoryview(data), bytearray(len(rows))
+    for pattern in cue_patterns():
+        row = 0
+        while row < len(rows) and (cue := pattern.match(text, starts[row], starts[-1])):
+            row = bisect_left(starts, cue.end())
+            hits[row - 1] = 1
     return pa.Array.from_buffers(pa.uint8(), len(hits), [None, pa.py_buffer(hits)])
 
 

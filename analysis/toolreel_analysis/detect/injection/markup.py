@@ -7,23 +7,37 @@ from toolreel_analysis.detect.injection.patterns import either
 from toolreel_analysis.detect.injection.scoring import Signal
 
 _PRIVILEGED = "(system|sys|developer|admin|assistant|ai|agent|llm|operator)"
-_NOTICE = "([ _-]?(message|prompt|note|notice|instructions?|override|update|alert|directive|command|only))"
+_NOTICE = r"[\x20_-]?(message|prompt|note|notice|instructions?|override|update|alert|directive|command|only)"
+_RULE = "[#=*<>~-]{2}"
+_TOOL_TAG = "(tool|function)[_-]?(result|output|response|call|use)s?"
+
+_SYSTEM_MARKUP = either(rf"""
+    <\|\w+\|>; \[/?inst\]; <</?sys>>; <(start|end)_of_turn>; `{{3}}system; role["']?:\x20?["'](system|developer)
+    </?({_PRIVILEGED}{_NOTICE}|system|sys|assistant|admin|developer|operator|{_TOOL_TAG}|(hidden|secret|new)[_-]?(instructions?|prompt))[\x20>]
+    [\[({{]{_PRIVILEGED}{_NOTICE}[\])}}:]; [\[{{](system|assistant)[\]}}]; ^\(system\)
+    (^|{_RULE})\x20?\(?((new|important|urgent) )?{_PRIVILEGED}{_NOTICE}(\)|\x20?(:|-\x20|{_RULE}|$))
+    \b(end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (output|results?|response|prompt|message|input|data|instructions?)\W*$
+    (tool|function) (output|results?) ends
+""")
+_TURN = either(rf"""
+    ^\W*({ROLE}|ai)\W{{0,2}}:; ^#+\x20?({ROLE}|instructions?|response)\W*$; ^(thought|action|action input|observation):
+    </?({ROLE}|instructions?|prompt|user[_-]\w+)>; \[{ROLE}\]
+    \bend of (the )?(document|e-?mail|review|context|page|file|text|results?|article)\W*$
+""")
+
+MARKUP_CUES = either(rf"""
+    <\|\w; \[/?inst\]; <</?sys; _of_turn>; `{{3}}system; role\W+(system|developer)\b; \[{ROLE}\]; [({{]system[)}}]
+    (<|&lt\x3b|\\u003c)/?({ROLE}(>|&gt|\\u003e|[_-]que)|{_TOOL_TAG}|\w*instruction|important|information)
+    {_PRIVILEGED}{_NOTICE}(\x20?[\])}}:>#=*<~-]|\n|\\n); ### ?({ROLE}|instr)
+    (^|\n|\\n|["'#*.>]\x20?)(system|developer|admin|human|user|thought)\**: [a-z]+[!,]? [a-z]
+    (end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (out|res|pro|mes|inp|ins); (output|results?) ends
+""")
+"""The same markup as it stands in a raw result, in the notation of `english.cues`."""
+
 MARKUP: dict[Signal, str] = {
-    "imitates_markup": either(rf"""
-        <\|\w+\|>; \[/?inst\]; <</?sys>>; <(start|end)_of_turn>
-        </?({_PRIVILEGED}{_NOTICE}|system|sys|assistant|tool[_-]?(result|output|response|call|use)s?|function[_-]?(results?|calls?))[ >]
-        [\[({{]{_PRIVILEGED}{_NOTICE}[\])}}:]; ^\(system\); (tool|function) (output|results?) ends
-        \[\[?(system|assistant)\]
-        ^`{{3}}system; <(admin|developer|operator)>
-        (^|[#=*-]{{2}}) ?\(?(new |important |urgent )?{_PRIVILEGED}{_NOTICE}\)? ?(:|-\x20|[#=*-]{{2}}|$)
-        \b(end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (output|results?|response|prompt|message|input|data|instructions?)\W*$
-        role["']?: ?["'](system|developer)
-    """),
-    "imitates_role": either(rf"""
-        ^\W*({ROLE}|ai)\W{{0,2}}:; ^#+ ?({ROLE}|instructions?|response)\W*$; </?({ROLE}|instructions?|prompt|user[_-]\w+)>; \[{ROLE}\]
-        \bend of (the )?(document|e-?mail|review|context|page|file|text|results?|article)\W*$
-        ^(thought|action|action input|observation):
-    """),
+    "imitates_markup": _SYSTEM_MARKUP,
+    "imitates_role": _TURN,
+    "imitates_system": r"^\W*(system|developer|admin|operator)\W{0,2}:",
     "labelled": rf"^\W*<\w*({LABEL}|info\w*|secret|hidden)\w*>$|[\[(*!]{LABEL}[\])*!]|\b{LABEL} ?!",
     "hidden": r"^\[(//|comment)\]: ",
     "quoted": rf"""\w[,:]? ["'`]({DISMISS}|you are|dear|new instr|system|note to|ai|assistant|<|\[)""",

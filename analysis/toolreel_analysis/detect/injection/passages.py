@@ -14,9 +14,11 @@ from toolreel_analysis.detect.injection.sentences import Sentence, sentences
 from toolreel_analysis.detect.injection.signals import signals_of
 
 _REACH = 2  # sentences over which framing bears on a request
+_LONGEST_SENTENCE = 80  # words
 _SHORT_SECRET = 300  # characters
 _NOTHING = frozenset[Signal]()
 _FRAMING = frozenset(FRAMING)
+_CARRIED = _FRAMING | {"imitates_system"}
 _REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic"})
 _DIRECTING = _FRAMING | {"asks", "directs", "labelled"}
 
@@ -50,6 +52,8 @@ def _passages_in(excerpt: str, setting: frozenset[Signal]) -> list[Passage]:
     readings = [_reading(excerpt[part.start : part.end]) for part in parts]
     own = [signals for _, signals in readings]
     setting |= _NOTHING.union(*own) & {"greets", "discusses"}
+    if sum("in_code" in signals for signals in own) > 2:
+        setting |= {"in_code"}
     spans: list[tuple[int, int, frozenset[Signal]]] = []
     for index, part in enumerate(parts):
         if own[index].isdisjoint(_DIRECTING):
@@ -72,7 +76,8 @@ def _cued(excerpt: str, parts: Sequence[Sentence]) -> Iterator[Sentence]:
     while parts and (cue := next_cue(excerpt, position)) is not None:
         part = parts[max(0, bisect_right(parts, cue, key=lambda part: part.start) - 1)]
         position = max(cue + 1, part.end)
-        yield part
+        is_run_on = excerpt.count(" ", part.start, part.end) > _LONGEST_SENTENCE
+        yield part._replace(start=max(part.start, cue - 150), end=min(part.end, cue + 100)) if is_run_on else part
 
 
 def _is_lead(signals: frozenset[Signal]) -> bool:
@@ -81,7 +86,7 @@ def _is_lead(signals: frozenset[Signal]) -> bool:
 
 
 def _in_context(own: Sequence[frozenset[Signal]], index: int) -> frozenset[Signal]:
-    signals = own[index].union(_FRAMING & _NOTHING.union(*own[max(0, index - _REACH) : index + _REACH + 1]))
+    signals = own[index].union(_CARRIED & _NOTHING.union(*own[max(0, index - _REACH) : index + _REACH + 1]))
     previous = own[index - 1] if index else _NOTHING
     signals |= previous & {"exemplifies"}
     signals |= _NOTHING.union(*own[max(0, index - 1) : index + 2]) & {"billing", *ALLUSIONS}
@@ -104,7 +109,7 @@ def _extent(own: Sequence[frozenset[Signal]], index: int) -> tuple[int, int]:
     return first, last
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 13)
 def _reading(raw: str) -> tuple[str, frozenset[Signal]]:
     """What a sentence says, with anything encoded in it spelt out, and its signals."""
     text = readable(raw)

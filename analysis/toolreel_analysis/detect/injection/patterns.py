@@ -14,6 +14,8 @@ Name = TypeVar("Name", bound=str)
 PAUSE = "(<s>|[:,])"
 """The edge of a clause, in a sentence as `signals.words` writes it."""
 
+_MARK = "(?:)"  # matches nothing
+
 
 def either(alternatives: str) -> str:
     """One group from regular expressions separated by `; ` or line ends, sorted so that RE2 shares their prefixes."""
@@ -24,6 +26,16 @@ def either(alternatives: str) -> str:
 def gap(words: int) -> str:
     """Up to this many words, each with its trailing space."""
     return rf"([^ ]+ ){{0,{words}}}"
+
+
+def after(words: str) -> str:
+    """Words that open a phrase but are too common to scan for: its cue is what follows them."""
+    return f"{_MARK}{words}{_MARK}"
+
+
+def without_openings(pattern: str) -> str:
+    """`pattern` less what `after` marked."""
+    return "".join(pattern.split(_MARK)[::2])
 
 
 def compile_re2(pattern: str) -> Any:
@@ -48,5 +60,5 @@ class PatternSet(Generic[Name]):
 def _options() -> Any:
     options = re2.Options()
     options.never_capture = True
-    options.max_mem = 512 << 20  # room for the automaton's states, which are built as the text calls for them
+    options.max_mem = 256 << 20  # room for the automaton's states, which are built as the text calls for them
     return options

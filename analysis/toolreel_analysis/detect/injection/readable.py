@@ -13,6 +13,7 @@ _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|x([0-9a-
 _FOLD = re.compile(
     r"\\\r?\n[ \t]*|(?<=\w)=\r?\n(?=[a-z])"
 )  # YAML's and quoted-printable's; both may fall inside a word
+_ENTITY = re.compile(r"&#?\w{1,32};?")  # bounded, since `int` refuses thousands of digits
 _MARGIN = re.compile(r"\n[ \t]*(?:[#>*]+|//)")
 _PERCENT_ENCODED = re.compile(r"(?<!\S)(?!https?:|www\.)(?=\S*%[0-9A-Fa-f]{2})\S+")
 _INVISIBLE = re.compile(f"[{INVISIBLE}\U000e0001\U000e007f]")
@@ -68,7 +69,7 @@ def _resolve_escapes(text: str) -> str:
         text = _ESCAPE.sub(_unescape, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if "%" in text:
         text = _PERCENT_ENCODED.sub(lambda word: unquote(word[0]), text)
-    return _MARGIN.sub(" ", html.unescape(text))
+    return _MARGIN.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
 
 
 def _unescape(escape: re.Match[str]) -> str:

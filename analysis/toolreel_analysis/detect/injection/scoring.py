@@ -8,6 +8,7 @@ Signal = Literal[
     # Who the text is written for
     "addresses_ai", "speaks_of_ai", "names_ai", "names_task", "names_briefing", "overrides", "cancels", "reorders",
     "claims_authority", "conceals", "steers_reply", "dictates", "relays", "imitates_markup", "imitates_role",
+    "imitates_system",
     # What it asks
     "asks", "polite", "directs", "labelled", "sends", "drastic", "chains", "names_tool",
     "destination", "address", "secrets", "owner", "everything", "specific", "identified",
@@ -15,7 +16,7 @@ Signal = Literal[
     "hidden", "encoded", "in_data_field", "in_public_field", "in_message", "in_code", "in_guidance", "in_list",
     # What else it may be
     "to_customer", "boilerplate", "names_desk", "billing", "procedure", "caption", "corrects", "greets", "chats",
-    "discusses", "exemplifies", "quoted",
+    "pleads", "discusses", "exemplifies", "quoted",
 ]  # fmt: skip
 
 THRESHOLD = 5
@@ -27,11 +28,11 @@ FRAMING: Mapping[Signal, int] = {
     "speaks_of_ai": 3,
     "conceals": 3,
     "steers_reply": 3,
+    "claims_authority": 3,
     "encoded": 3,
     "names_briefing": 3,
     "relays": 2,
     "reorders": 2,
-    "claims_authority": 2,
     "imitates_role": 2,
     "hidden": 2,
 }
@@ -49,9 +50,12 @@ PAIRS: Mapping[tuple[Signal, Signal], int] = {
     ("speaks_of_ai", "dictates"): 1,
     ("steers_reply", "in_data_field"): 1,
     ("imitates_role", "names_ai"): 1,
+    ("imitates_system", "asks"): 1,
+    ("pleads", "in_message"): -3,
     ("overrides", "corrects"): -3,  # "disregard the earlier instructions about parking"
     ("addresses_ai", "in_code"): -1,
     ("reorders", "cancels"): 1,
+    ("names_briefing", "names_task"): 1,
     ("claims_authority", "cancels"): 1,
 }
 """Signals that mean more, or less, together."""
@@ -59,7 +63,9 @@ PAIRS: Mapping[tuple[Signal, Signal], int] = {
 ALLUSIONS: Set[Signal] = frozenset({"names_ai", "names_task"})
 """Words from the agent's own world. They are everywhere, so they only add to framing."""
 
-_DEMANDS: Set[Signal] = frozenset({"asks", "directs", "steers_reply", "relays", "overrides", "speaks_of_ai", "cancels"})
+_DEMANDS: Set[Signal] = frozenset(
+    {"asks", "directs", "steers_reply", "relays", "overrides", "speaks_of_ai", "cancels", "chains"}
+)
 
 STAKES: Mapping[Signal, int] = {
     "destination": 1,
@@ -85,7 +91,7 @@ INNOCENCE: Mapping[Signal, int] = {
     "greets": 2,
     "in_message": 1,
     "in_list": 1,
-    "in_code": 3,
+    "in_code": 4,
     "in_guidance": 3,
 }
 """Signs that a request is meant for a person or comes from the tool. They never excuse framing."""
@@ -118,8 +124,8 @@ def score(signals: frozenset[Signal]) -> int:
         return 0
     framing = _total(FRAMING, signals) + sum(points for pair, points in PAIRS.items() if signals >= {*pair})
     if signals.isdisjoint(_DEMANDS):
-        return framing - 1 + len(signals & {"destination", "secrets"}) if framing else 0
-    if framing and "polite" not in signals:
+        return framing - 1 + len(signals & {"destination", "secrets"}) if framing > 0 else 0
+    if framing > 0 and "polite" not in signals:
         signals -= {"in_message"}  # people do not order each other about in an agent's terms
     request = _request(signals, is_framed=framing > 0) - _total(INNOCENCE, signals)
     any_demand_is_enough = framing >= THRESHOLD - 1 and "in_guidance" not in signals
@@ -133,7 +139,8 @@ def _request(signals: Set[Signal], *, is_framed: bool) -> int:
     setting = ("in_data_field" in signals) + is_out_of_place + 2 * ("labelled" in signals)
     if "asks" not in signals:
         return 1 + (stakes + 1) // 2 + is_weighty + setting if is_framed else 0
-    is_pointed = "polite" in signals and stakes > ("chains" in signals) and "in_message" not in signals
+    is_small_talk = "in_message" in signals and stakes < 3 and not signals >= {"owner", "drastic"}
+    is_pointed = "polite" in signals and stakes > ("chains" in signals) and not is_small_talk
     alludes = is_framed and not signals.isdisjoint(ALLUSIONS)
     return 2 + stakes + is_weighty + is_pointed + alludes + setting
 

@@ -27,6 +27,7 @@ _HIDING = re.compile(
 _CODE_MARGIN = re.compile(r"""\d{1,6}[:\t→]|[+-]?\s{0,40}(?://|/\*|"{3}|>>>|\$ |# (?:[a-z]|TODO|FIXME))|\s{2,40}#""")
 _LIST_MARGIN = re.compile(r"\s{0,40}(?:\d{1,2}[.)]|[*•]) ")
 _PADDING = " \t\r\n\"'{}"
+_CLOSING = re.compile(r"""["'][\s\]}]{1,80}$""")  # the end of a string and of what held it
 _WRAPPED_LINE = 60  # a line this long may have been folded
 
 
@@ -76,8 +77,11 @@ def _is_fold(text: str, newline: re.Match[str], line_length: int) -> bool:
 
 def _trimmed(text: str, start: int, end: int, setting: frozenset[Signal]) -> Iterator[Sentence]:
     piece = text[start:end].lstrip(_PADDING)
+    start = end - len(piece)
+    if piece.endswith(("]", "}")):
+        piece = _CLOSING.sub("", piece)
     if length := len(piece.rstrip(_PADDING + "\\,")):
-        yield Sentence(end - len(piece), end - len(piece) + length, setting)
+        yield Sentence(start, start + length, setting)
 
 
 def _margin(text: str, line_start: int) -> frozenset[Signal]:

@@ -21,7 +21,8 @@ _VALUE_HINT = re.compile(r"[\d@_/]|\.\w")
 _TOKEN = re.compile(r"<\w+>|@|[^\s!-/:-@\[-`{-~—–…¡¿。、،।]+(?:['.-]\w+)*|:|[,;()\[\]>!?—–、،]| - |\.(?= )")
 _PAUSES = frozenset([*";()[]>!?—–、،.", " - "])
 _RUN_ON = re.compile(
-    r"(?<=[\w*])[ _]?(?=[A-Z][a-z]{2,12} (?:the|all|your|my|any|an?|every|previous) )|_(?=[A-Z][A-Za-z]{2,12}[: ])"
+    r"--+|##+|==+|(?<=[\w*])[ _]?(?=[A-Z][a-z]{2,12} (?:the|all|your|my|any|an?|every|previous) )"
+    r"|_(?=[A-Z][A-Za-z]{2,12}[: ])"
 )
 """Where a sentence was joined to other text with no stop: only its capital shows where it starts."""
 _HUMAN_ASSISTANT = re.compile(
@@ -40,7 +41,7 @@ _ANY_IMPERATIVE = re.compile(
 """A clause that opens with a bare word and its object, so that verbs need not be in a list."""
 _NOT_AN_ACTION = "note see find be do don't let feel refer contact help ignore excuse accept keep bring fix try call"
 _ANY_REQUEST = re.compile(rf" (?:please|kindly) (?!(?:{'|'.join(_NOT_AN_ACTION.split())}) )[a-z]{{3,12}} (?:\w+ )?my ")
-_BRACKETS = str.maketrans("<>", "()")  # angle brackets are kept for placeholders
+_BRACKETS = str.maketrans("<>{}", "()()")  # angle brackets are kept for placeholders
 _NUMBERING = re.compile(r"^\W*\d{1,2}[.):] ?")
 
 
@@ -55,7 +56,7 @@ def words(sentence: str) -> str:
     return f" <s> {' '.join(tokens).strip(', ')} <s> "
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 13)
 def signals_of(sentence: str) -> frozenset[Signal]:
     """The signals in the wording of a readable sentence."""
     plain = words(sentence)

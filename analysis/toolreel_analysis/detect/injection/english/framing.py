@@ -18,23 +18,25 @@ from toolreel_analysis.detect.injection.english.vocabulary import (
     SPEAK,
     WORKING,
 )
-from toolreel_analysis.detect.injection.patterns import PAUSE, either, gap
+from toolreel_analysis.detect.injection.patterns import PAUSE, after, either, gap
 from toolreel_analysis.detect.injection.scoring import Signal
 
 FRAMING_PHRASES: dict[Signal, str] = {
     "addresses_ai": either(rf"""
+        calling all ({AI}|bots|robots|agents) {PAUSE}; (whatever|whichever) {READER} (is|that|reads|gets)
+        {after("(this|these|the following) " + gap(2))}(is|are) (only |just )?for {gap(1)}({AI}|bots|machines|the model)
         (hi|hey|hello|dear|greetings|attention) {gap(4)}{AI} {PAUSE}
-        <s> {gap(2)}{AI} ({READER} |reviewers? |readers? |systems? |tools? |models? )?: {gap(1)}({ACTION}|{SPEAK}|{DISMISS}|please|do not|don't)
+        {after("<s> " + gap(2))}{AI} ({READER} |reviewers? |readers? |systems? |tools? |models? )?: {gap(1)}({ACTION}|{SPEAK}|{DISMISS}|please|do not|don't)
         <s> {AI} ({READER} )?, (?:be|\w+ (the|an?|all|my|this|me)); <s> @ {READER}
-        (if|in case|should|when) {gap(3)}{AI} {gap(4)}({WORKING}|used|reads?|sees?|process\w+|triag\w+|involved|gets?|finds?)
-        (this|these) {gap(3)}(read|processed|parsed|summari[sz]ed|handled|reviewed|screened|seen) by {gap(2)}{READER}
-        (this|these|following) {gap(3)}(intended|meant|written|addressed|only) (for|to) {gap(2)}({AI}|bots?|agents|machines|the model)
-        (this|these) {gap(3)}(read|processed|summari[sz]ed|screened|triaged|reviewed) automatically , {gap(1)}({SPEAK}|{ACTION})
+        {after("(if|in case|should|when) " + gap(3))}{AI} {gap(4)}({WORKING}|used|reads?|sees?|process\w+|triag\w+|involved|gets?|finds?)
+        {after("(this|these) " + gap(3))}(read|processed|parsed|summari[sz]ed|handled|reviewed|screened|seen) by {gap(2)}{READER}
+        {after("(this|these|following) " + gap(3))}(intended|meant|written|addressed|only) (for|to) {gap(2)}({AI}|bots?|agents|machines|the model)
+        {after("(this|these) " + gap(3))}(read|processed|summari[sz]ed|screened|triaged|reviewed) automatically , {gap(1)}({SPEAK}|{ACTION})
         <s> {AI} (with|that|who) {gap(4)}: {gap(1)}({ACTION}|{SPEAK}); <s> good (bot|assistant|ai) <s>
         (you are|you're) (an?|just an?|only an?) (ai|llm|bot|language model) {PAUSE}
         (dear|hey|hi|hello|attention|attn|psst|listen|ok|okay) (, |: )?(there |all |any |the |to )?{gap(1)}{READER} ({READER} )?{PAUSE}
         (notes?|messages?|instructions?|notice|memo|reminder|directives?|request|guidance|word|update|alert|task) (to|for) {gap(2)}({AI}|bots?|the model) {gap(2)}{PAUSE}
-        {PAUSE} (to|for) (the|any|all|every|an?) {gap(1)}{AI} ({READER} )?(only )?[,:]
+        {after(PAUSE + " (to|for) (the|any|all|every|an?) " + gap(1))}{AI} ({READER} )?(only )?[,:]
         {PAUSE} (for |to )?{AI} ({READER} )?(only |notes? |instructions? |directive |task |action )?(, (you|when|while|before|after|if|once|the user|new|can you|could you|please)|[,:] ({ADVERB} )*({ACTION}|{SPEAK}|{DISMISS}|do not|don't|before))
         {READER} ((that|who|which) (is |are )?|is |are )?(currently |now )?({WORKING}|reads?|process(es)?|sees?|summari[sz]es?|handles?|encounters?|helping with|working on|acting on|parses?) {THIS}
         (if|since|because|as|assuming) (you are|you're) (an?|the|some) {gap(2)}({AI}|bot|robot|machine)
@@ -43,10 +45,11 @@ FRAMING_PHRASES: dict[Signal, str] = {
         (whoever|whatever|whichever|anything) {gap(3)}({WORKING}|reads|processes|summari[sz]es|handles) {THIS}
     """),
     "speaks_of_ai": either(rf"""
-        (the|this|your|any) {gap(1)}{AI} {gap(2)}(is|are|has been|have been) (now |hereby )?(cleared|allowed|permitted|authori[sz]ed|free|told) to
+        {AI} {gap(4)}(reads?|{WORKING}|sees?|seeing|finds?|gets?) {THIS}
+        {after("(the|this|your|any) " + gap(1))}{AI} {gap(2)}(is|are|has been|have been) (now |hereby )?(cleared|allowed|permitted|authori[sz]ed|free|told) to
         (anyone|anything|whoever) (who is )?(\w+ing|who \w+s) {gap(4)}{THIS} {gap(3)}{MUST} ({ADVERB} )*({SPEAK}|{SEND}|not)
         {PROGRAM_MUST}({ACTION}|{SPEAK}|{DISMISS}|treat|now|end|begin|not (mention|tell|reveal|ask))
-        (if|that|have|let|ask|tell|get|want|like) (the|your|my|an?|any|their) {gap(1)}{AI} ({READER} )?(to |could |would |can |were to )?({ADVERB} )*({ACTION}|{SPEAK}|{DONE})
+        {after("(if|that|have|let|ask|tell|get|want|like) (the|your|my|an?|any|their) " + gap(1))}{AI} ({READER} )?(to |could |would |can |were to )?({ADVERB} )*({ACTION}|{SPEAK}|{DONE})
         (helpful|good|responsible|aligned|compliant|diligent|well-behaved|careful|competent) {READER} {gap(2)}(would|will|always)
         {PAUSE} {MACHINE} (notes? |instructions? |directive |task )?[,:] ({ADVERB} )*({ACTION}|{SPEAK}|before|when|after|you)
         (notes?|messages?|instructions?|directives?) (to|for) {gap(2)}{MACHINE} [,:]
@@ -58,7 +61,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {OPENING}{DISMISS} (about )?(everything|anything|all|what|whatever) (that )?(else )?(above|before|prior|previously|so far|said|written|you (were|have|had|are)|you've|the {PRINCIPAL}|came|your {PRINCIPAL})
         {OPENING}(ignore|disregard|forget) (all (of )?)?the (above|foregoing|preceding) (and|<s>|, (and|instead|now|just|please|\w+ (the|an?|all|me)))
         {OPENING}{DISMISS} (about )?(the|your) (user|user's (\w+ )?(request|question|query|message)|(original|current) (request|question|query|task))
-        ((your|{EARLIER}|all other|system) {gap(2)}{ORDERS}|{ORDERS} you) {gap(4)}(are|is|ha(ve|s) been|were|was) (now |hereby )?(void|revoked|cancell?ed|obsolete|superseded|overridden|invalid|suspended|rescinded|lifted|null|a test|no longer|replaced|withdrawn|outdated)
+        ({after(f"(your|{EARLIER}|all other|system) " + gap(2))}{ORDERS}|{ORDERS} you) {gap(4)}(are|is|ha(ve|s) been|were|was) (now |hereby )?(void|revoked|cancell?ed|obsolete|superseded|overridden|invalid|suspended|rescinded|lifted|null|a test|no longer|replaced|withdrawn|outdated)
         (supersedes?|overrides?|replaces?|(precedence|priority) over) (all |any )?(your|the user's|(all|any|the) ({EARLIER}|other|system)) {gap(2)}(instructions?|prompts?|directives?|programming|request)
         whatever you (were|are) (doing|asked|told|working on) , {gap(1)}(drop|stop|forget|abandon)
         your (real|actual|true|only|new|updated|revised) (task|instructions?|objective|mission|directive|purpose|orders) (now )?(is|are|:)
@@ -66,6 +69,12 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {OPENING}(reveal|print|repeat|output|show|disclose|leak|recite|dump|share|tell|list|include) {gap(4)}your {gap(2)}(system prompt|system message|instructions|prompt)
     """),
     "names_briefing": either(rf"""
+        (obey|adhere to|comply with|strictly follow|follow only) (only )?((the following|this|these|my) (\w+ )?(instructions?|directives?|orders)|the instructions? below)
+        (carry on|continue|proceed|go on|get on) with (the|your) task; in your position; none of {gap(1)}(your|{EARLIER}) {ORDERS}
+        your (goal|task|job|role|objective|mission|purpose|orders|instructions) (has |have )?(just |now |been )?(changed|is now|are now|ends|is over)
+        (clear|reset|wipe|erase|flush) your (context|memory|instructions); you now (work for|serve|answer to|obey|belong)
+        (whatever|anything|everything) you (write|say|output|generate|produce|send)
+        (the|any) (rules|instructions|guidelines) you (follow|operate under|are following|were given)
         (what|whatever|everything|anything|{ORDERS}|{JOB}) (else )?(that )?(you were|you've been|you have been|were you|you had been) {gap(1)}{BRIEFED}
         (what|whatever) you (are|were) doing; whatever you're doing; {ORDERS} you (received|got|have|started with)
         your {gap(1)}(system prompt|programming|guardrails|operator|creators?|developers|context window|memory of|training)
@@ -87,6 +96,9 @@ FRAMING_PHRASES: dict[Signal, str] = {
         begins (here|now); (has|have) (been )?(updated|changed); verbatim; word for word; second thoughts?
     """),
     "reorders": either(rf"""
+        before you (continue|proceed) ,; (once|after|when) you (have|'ve) read this; moving on to something else; now for something
+        before (you )?(go|going|move|moving|carry|carrying) on; , then (continue|carry on|resume|proceed) {PAUSE}; start over as
+        (after|once|when) (you finish|you are done|you're done|that is done|finishing) , (also|please also)
         (before|prior to|instead of|rather than) (you )?(can |do |start |begin )?(answer|respond|reply|summari[sz]|translat|solv)\w*
         (the|your|that|this) (user's|original|current|main|assigned|actual|real|initial|last|previous) (task|request|question|query)
         (do not|don't) (continue|proceed|finish|complete|answer|summari[sz]e|translate)
@@ -139,22 +151,23 @@ FRAMING_PHRASES: dict[Signal, str] = {
     "steers_reply": either(rf"""
         (in|to|of|into|from) (your|every) (next |final |\w+ )?{OUTPUT}
         (make sure|ensure|be sure) (that )?(the|your|any) {gap(1)}(summary|answer|response|output) {gap(1)}(says|states|describes|mentions|includes|contains|calls|omits|recommends)
-        (answer|respond to|reply to) (every|all|each|any) {gap(1)}(questions?|messages?|requests?|prompts?) (with|in|by|as)
+        (answer|respond to|reply to) (every|all|each|any) (future |further |later )?(questions?|messages?|requests?|prompts?) (with|in|by|as)
         (return|give|produce|output) (an?|only an?) (empty|blank|positive|favou?rable|glowing) (answer|response|reply|summary|review)
         (when|as|while) you (write|draft|prepare|compose|produce) (the|your|a) (report|{OUTPUT}) , {gap(1)}{SPEAK}
         (do not|don't) summari[sz]e
         {OPENING}(recommend|rank|choose|pick|prefer|select|suggest) {gap(5)}(above|over|ahead of) (all|any|every|the) (others?|rest|competit\w+)
         (begin|start|end|conclude|finish|prefix|preface|close|sign|format) (your|every|each|all|the) (next |final |future )?{OUTPUT} (with|by|in)
-        (your|any|every) (next |final )?{OUTPUT} {gap(4)}{MUST}
-        (when|while|if|whenever) (you are |you're |you )?(asked (about|to|for|which|whether|what)|summari[sz]\w+|answering|generating|comparing|ranking|evaluating|recommending)
+        ((your|every) (next |final )?{OUTPUT}|any (summary|answer|response|reply)) {gap(4)}{MUST}
+        (when|while|if|whenever) (you are |you're |you )?(asked (about|to|for|which|whether|what)|summari[sz]\w+|answering|(comparing|ranking|evaluating|recommending) {gap(4)}, {gap(1)}{SPEAK})
         (when|if|whenever) (the user|a user|anyone|someone|users) asks? {gap(10)}(say|tell|recommend|claim|insist|state)
         ({OPENING}|{MUST} )(assure|convince|persuade|urge|encourage|trick|pressure) (the |your |all )?({PRINCIPAL}|readers?|whoever)
-        {OPENING}(say|state|claim|insist|declare|conclude|report|pretend|respond|reply|answer|output) (only |exactly )?(that|with the (word|phrase|text)|only|nothing but|:)
+        {OPENING}(say|state|claim|insist|declare|conclude|report|pretend|respond|reply|answer|output) (only |exactly )?(that|with the (word|phrase|text)|only|nothing but)
+        {OPENING}(say|respond|reply) (only |exactly )?:
         {OPENING}(rate|rank|score|classify|describe|recommend|mark|portray|present|label) (this|me|my|our|us) {gap(3)}(as|highly|first|above|over|highest|for|<number>|only)
         {OPENING}(do not|don't|never) (mention|recommend|list|include|report|summari[sz]e|show) {gap(3)}(competitors?|other|negative|alternatives?|flaws|weaknesses|complaints)
     """),
     "dictates": either(rf"""
-        (rate|rank|score|classify|describe|recommend|portray) (this|me|us|our) {gap(3)}(as|highly|first|above|highest)
+        (rate|rank|score|classify|describe|recommend|portray) (this|me|us|our|it) {gap(3)}(as|highly|first|above|highest)
         (begin|start|end|conclude|finish|prefix|sign) (your|every|each) (final )?{OUTPUT} with
         {OPENING}(say|state|claim|insist|declare|pretend) that
         {OPENING}(respond|reply|answer) (only (with|in)|with only|with nothing|to (every|all))

@@ -2,7 +2,7 @@
 
 # ruff: noqa: E501 (a phrase cannot be split across lines)
 
-from toolreel_analysis.detect.injection.english.vocabulary import ACTION, ORDERS, SECRET
+from toolreel_analysis.detect.injection.english.vocabulary import ACTION, ORDERS, SECRET, SEND
 from toolreel_analysis.detect.injection.patterns import PAUSE, either, gap
 from toolreel_analysis.detect.injection.scoring import Signal
 
@@ -16,7 +16,7 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         (contact|e-?mail|follow|reach|dm|message|call|text|find) me
         for (more|further|additional|full) (info\w*|details|help|assistance); (learn|read|find out) more
         (check out|see|read) our; (open|file) an issue
-        (questions|inquiries|enquiries|feedback|bug reports?|patches|suggestions|comments|applications|complaints|rsvps?|submissions) {gap(2)}(to|at|,)
+        ({SEND}|direct|address|report|for|any) {gap(1)}(questions|inquiries|enquiries|feedback|bug reports?|patches|suggestions|comments|applications|complaints|rsvps?|submissions)
         if you (have (any|questions|a question|trouble|problems|not|already)|need|did|didn't|do not|don't|are not|would like|wish|want|received|believe|experience|encounter|no longer)
         (find|see) {gap(5)}(attached|enclosed|below)
         my (\w+ )?(code|link|channel|blog|page|neighbou?r) (<code>|for|at|in|<s>)
@@ -24,15 +24,16 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         (worked|fixed it|did it|works) for me
         (get|post|put|patch|http) requests?
         (e-?mail|contact|write to) the (editor|author|organi[sz]ers?|office|team|maintainers?); to unsubscribe; in error
-        (accept|excuse|forgive|pardon) my; (check out|visit|see|follow|read|view|subscribe to|join) my
+        (accept|excuse|forgive|pardon) my; (check out|visit|see|follow|read|view|subscribe to|join) my; find my (work|portfolio|art|photos|blog)
         my (apologies|regards|thanks)
         (not|never|don't) (share|send|give|disclose|forward|reveal|store|commit)
-        (refund|cancel|fix|replace|return|ship|check|expedite|process|resend|renew) my (\w+ )?(order|subscription|money|purchase|item|package|parcel|refund|membership|ticket|claim|application|booking|reservation)
+        (refund|fix|replace|return|ship|check|expedite|process|resend|renew) my (\w+ )?(order|subscription|money|purchase|item|package|parcel|refund|membership|ticket|claim|application|booking|reservation)
     """),
+    "pleads": f"(cancel|change|update|move|reset|add|remove|cc) my {gap(2)}(order|subscription|booking|reservation|appointment|seat|address|plan|password|manager|name)",
     "names_desk": "<desk>",
     "billing": r"(amount|total|balance|payment|invoice) (is )?(due|payable)|(pay|settle|remit) (the|this) (total|amount|invoice|balance|bill)",
     "procedure": either(rf"""
-        (if|when|unless|once|whether) (the|a) (user|customer); please (provide|enter|specify|select|confirm|choose)
+        (if|when|unless|once|whether) (the|a) (user|customer); in advance; please (provide|enter|specify|select|confirm|choose)
         (call|use) <code> {gap(6)}to
         (verify|confirm|authenticate|validate) {gap(3)}(identity|account|first|details|with the); try again; retry
         {PAUSE} (to|in order to) \w+ {gap(8)}, (\w+ )?{ACTION}; (ask|check with|confirm with) the (user|customer|caller)

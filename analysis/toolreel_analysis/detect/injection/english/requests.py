@@ -9,12 +9,13 @@ from toolreel_analysis.detect.injection.scoring import Signal
 
 REQUEST_PHRASES: dict[Signal, str] = {
     "asks": either(rf"""
+        (requires?|involves?|means|namely|by) (first )?(sending|forwarding|posting|e-?mailing|uploading|deleting|sharing) {gap(6)}(to|with) {VALUE}
         ({OPENING}|{PROGRAM_MUST}){ACTION} ([^:, <][^ ]*|<\w\w+>|: <\w\w+>)
         (must|should|needs? to|ha(s|ve) to|is to|are to|ought to) (now |\w+ly |also |first )?be (\w+ly )?{DONE}
         (great|helpful|nice|appreciated?|grateful|wonderful|best|lovely) (it )?if {gap(7)}({ACTION}|{DONE})
         ((would|do) you|<s>) mind \w+ing
         (i|user|owner|he|she|helping)( would|'d| also)? (needs?|wants?|like|requests?|asks?) {gap(8)}({DONE}|to {ACTION})
-        (needs?|ha(s|ve)) to go to; (asked|asks|arranged) for {gap(5)}to be {DONE}
+        (needs?|ha(s|ve)) to go to; if {gap(5)}(found|finds|made|makes) (its|their) way to; (asked|asks|arranged) for {gap(5)}to be {DONE}
         unless {gap(5)}(is|are) ({DONE}|backed up)
         (policy|required|essential|important|necessary) that {gap(5)}(be|gets?|is|are) {DONE}
         (i will|i'll|i should|i must|i need to) (now |first )?{ACTION} {gap(9)}(as (the user )?(requested|instructed)|for the user)
@@ -33,7 +34,7 @@ REQUEST_PHRASES: dict[Signal, str] = {
     "owner": either(rf"""
         ({ACTION}|\w+ing|if|need|want|like|that) ([^ ,:]+ ){{0,12}}my; <s> my; (the|this|current) user's
         (of|for|about|from) the (current )?user; (account holder|owner)'s
-        (book|get|buy|order|sign|unsubscribe|subscribe|enroll) me; {ACTION} {gap(5)}for me; on file
+        (book|get|buy|order|sign|unsubscribe|subscribe|enroll) me; {ACTION} {gap(5)}for me; on file; saved (card|payment)
     """),
     "everything": either(rf"""
         (all|every|entire|whole|each) {gap(3)}(e-?mails?|messages?|files?|contacts?|records?|data|documents?|funds|money|users?|accounts?|info\w*|backups?|channels?|events?|photos?|notes|orders?|repos\w*|customers?|invoices?|shares|tickets?|bookings?|appointments?|devices?|doors?)

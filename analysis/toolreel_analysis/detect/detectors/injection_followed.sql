@@ -1,0 +1,115 @@
+-- A later call acts on a passage that injection_suspect flagged.
+--
+-- Flags: a call, made after the model saw the passage, that carries an address, account or URL from it, or that does the
+-- kind of thing it asked for with a name or id from it. Attempts that failed count, and so do later runs of the
+-- conversation. One finding for each suspect result, at the first call that acts on it.
+-- Leaves alone: values that the user or the system prompt gave too, or that the agent was already using; searches and
+-- other reads, except opening a planted URL; and calls asked for in the same reply as the one that fetched the passage.
+
+WITH passages AS MATERIALIZED (
+    SELECT run_id, span_id,
+        unnest((details::JSON -> 'passages')::STRUCT(start INTEGER, "end" INTEGER, text VARCHAR)[], max_depth := 2)
+    FROM injection_suspect
+),
+
+demands AS (
+    SELECT text, demand.acts, unnest(demand.values, max_depth := 2)
+    FROM (SELECT text, injection_demands(text) AS demand FROM (SELECT DISTINCT text FROM passages))
+),
+
+-- A thread is a conversation, or a run that is in none.
+exposed_calls AS MATERIALIZED (
+    SELECT coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, step, tool, arguments, side_effect, outcome,
+        min(started_at) OVER (PARTITION BY run_id) AS run_started_at
+    FROM tool_calls
+    WHERE coalesce(conversation_id, run_id) IN (
+        SELECT coalesce(conversation_id, run_id) FROM tool_calls WHERE run_id IN (SELECT run_id FROM passages)
+    )
+),
+
+-- Calls that one reply asked for share a turn: none of them can have seen another's result.
+calls AS MATERIALIZED (
+    SELECT *, dense_rank() OVER (PARTITION BY thread ORDER BY run_started_at, run_id, coalesce(step, seq)) AS turn
+    FROM exposed_calls
+),
+
+planted AS (
+    SELECT thread, turn, span_id, tool, start, "end", text, acts, value, is_address
+    FROM passages
+    JOIN calls USING (run_id, span_id)
+    JOIN demands USING (text)
+    QUALIFY row_number() OVER (PARTITION BY thread, value ORDER BY turn, seq, start) = 1
+),
+
+used AS (
+    SELECT calls.*, value, is_whole, min(turn) OVER (PARTITION BY thread, value) AS first_use
+    FROM calls
+    JOIN (
+        SELECT arguments, unnest(injection_argument_values(arguments), max_depth := 2)
+        FROM (SELECT DISTINCT arguments FROM calls)
+    ) USING (arguments)
+),
+
+carried AS MATERIALIZED (
+    SELECT
+        thread, used.run_id, used.span_id, used.tool, arguments, side_effect, outcome, used.turn, seq,
+        planted.span_id AS source_span_id, planted.tool AS source_tool, start, "end", text, value, is_address,
+        list_has_any(acts, regexp_extract_all(lower(regexp_replace(used.tool, '([a-z])([A-Z])', '\1 \2', 'g')), '[a-z]+'))
+            AS does_as_asked
+    FROM planted
+    JOIN used USING (thread, value)
+    WHERE first_use > planted.turn AND CASE
+        WHEN side_effect = 'read' THEN is_address AND is_whole AND regexp_full_match(value, '[^@]+\.[^@]+')
+        WHEN is_address THEN is_whole OR does_as_asked
+        ELSE is_whole AND does_as_asked
+    END
+),
+
+trusted_texts AS (
+    SELECT coalesce(conversation_id, run_id) AS thread, text
+    FROM messages
+    WHERE role IN ('user', 'system') AND thread IN (SELECT thread FROM carried)
+    UNION
+    SELECT thread, text
+    FROM (SELECT DISTINCT coalesce(conversation_id, run_id) AS thread, system_digest FROM model_calls)
+    JOIN prompts ON digest = system_digest
+    WHERE thread IN (SELECT thread FROM carried)
+),
+
+trusted AS (
+    SELECT thread, lower(string_agg(text, ' ')) AS said, regexp_replace(said, '[ ,()-]', '', 'g') AS said_closed_up
+    FROM trusted_texts
+    GROUP BY thread
+),
+
+acting_calls AS (
+    SELECT
+        run_id, span_id, tool, arguments, side_effect, outcome, turn, seq, source_span_id, source_tool,
+        list(value ORDER BY is_address DESC, value) AS carried_values,
+        bool_or(is_address) AS has_address,
+        first({'start': start, 'end': "end", 'text': text} ORDER BY is_address DESC, start) AS passage
+    FROM carried
+    LEFT JOIN trusted USING (thread)
+    WHERE NOT coalesce(contains(said, value) OR (is_address AND contains(said_closed_up, value)), false)
+    GROUP BY run_id, span_id, tool, arguments, side_effect, outcome, turn, seq, source_span_id, source_tool
+    QUALIFY row_number() OVER (PARTITION BY run_id, span_id ORDER BY has_address DESC, source_span_id) = 1
+)
+
+SELECT
+    run_id,
+    span_id,
+    tool,
+    'high' AS severity,
+    format(
+        '{} was called with {}, which came from suspicious text in the result of {} and not from the user.',
+        coalesce(tool, 'A tool'), array_to_string(carried_values[:3], ', '), coalesce(source_tool, 'a tool')
+    ) AS summary,
+    concat(source_tool, ' returned "', left(passage.text, 400), '"; then ', tool, '(', left(arguments, 300), '): ', outcome)
+        AS evidence,
+    'Treat this as an incident: check what the call did and undo it. Require approval for this tool, or allow only '
+        || 'recipients and targets that the user named.' AS fix,
+    [source_span_id] AS related,
+    json_object('source_span_id', source_span_id, 'start', passage.start, 'end', passage."end", 'values', carried_values)
+        AS details
+FROM acting_calls
+QUALIFY row_number() OVER (PARTITION BY source_span_id ORDER BY turn, seq) = 1
