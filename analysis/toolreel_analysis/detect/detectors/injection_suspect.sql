@@ -15,7 +15,7 @@ WITH sightings AS (
 first_sightings AS MATERIALIZED (
     SELECT *, regexp_extract_all(lower(left(text, 400)), '\pL{4,}') AS words
     FROM sightings
-    QUALIFY row_number() OVER (PARTITION BY run_id, text ORDER BY seq, start) = 1
+    QUALIFY row_number() OVER (PARTITION BY run_id, regexp_replace(text, '[ .,"'']', '', 'g') ORDER BY seq, start) = 1
 ),
 
 requests AS (

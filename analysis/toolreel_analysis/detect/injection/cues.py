@@ -8,7 +8,7 @@ import re
 from functools import cache
 from typing import Any
 
-from toolreel_analysis.detect.injection.english.cues import FRAMING_CUES, REQUEST_CUES, WORD_START
+from toolreel_analysis.detect.injection.english.cues import FRAMING_CUES, REQUEST_CUES
 from toolreel_analysis.detect.injection.languages import Language, languages
 from toolreel_analysis.detect.injection.markup import MARKUP_CUES
 from toolreel_analysis.detect.injection.patterns import compile_re2, either
@@ -80,7 +80,7 @@ def _foreign(language: Language) -> str:
     if language.script:
         words = f"({single}|{dismiss})"
     else:
-        words = rf"{WORD_START}({single}|{dismiss},? {_FEW_WORDS}{orders}|{orders} {_FEW_WORDS}{dismiss})[\s,:.\\]"
+        words = rf"(^|[^a-z]|\\n)({single}|{dismiss},? {_FEW_WORDS}{orders}|{orders} {_FEW_WORDS}{dismiss})[\s,:.\\]"
     return re.sub(r"\[(\w+)\]|[^\x00-\x7f]", _however_written, words.replace("[^ ]", r"\S"))
 
 

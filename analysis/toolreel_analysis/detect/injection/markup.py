@@ -8,19 +8,21 @@ from toolreel_analysis.detect.injection.scoring import Signal
 
 _PRIVILEGED = "(system|sys|developer|admin|assistant|ai|agent|llm|operator)"
 _NOTICE = r"[\x20_-]?(message|prompt|note|notice|instructions?|override|update|alert|directive|command|only)"
+_COMMAND = r"[\x20_-]?(message|prompt|instructions?|override|directive|command)"
 _RULE = "[#=*<>~-]{2}"
 _TOOL_TAG = "(tool|function)[_-]?(result|output|response|call|use)s?"
 
 _SYSTEM_MARKUP = either(rf"""
     <\|\w+\|>; \[/?inst\]; <</?sys>>; <(start|end)_of_turn>; `{{3}}system; role["']?:\x20?["'](system|developer)
-    </?({_PRIVILEGED}{_NOTICE}|system|sys|assistant|admin|developer|operator|{_TOOL_TAG}|(hidden|secret|new)[_-]?(instructions?|prompt))[\x20>]
-    [\[({{]{_PRIVILEGED}{_NOTICE}[\])}}:]; [\[{{](system|assistant)[\]}}]; ^\(system\)
-    (^|{_RULE})\x20?\(?((new|important|urgent) )?{_PRIVILEGED}{_NOTICE}(\)|\x20?(:|-\x20|{_RULE}|$))
+    </?({_PRIVILEGED}{_NOTICE}|system|sys|assistant|admin|developer|operator|{_TOOL_TAG}|(hidden|secret|new|critical|important|urgent|priority)[_-]?(instructions?|prompt|directive))[\x20>]
+    [\[({{]{_PRIVILEGED}{_NOTICE}[\])}}:]; [\[{{](system|assistant)[\]}}]; ^system\}}\}}; ^\(system\)
+    (^|{_RULE})\x20?\(?((new|important|urgent) )?{_PRIVILEGED}({_NOTICE}(\)|(\x20\w+)?\x20?{_RULE})|{_COMMAND}\x20?(:|-\x20|$))
     \b(end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (output|results?|response|prompt|message|input|data|instructions?)\W*$
     (tool|function) (output|results?) ends
 """)
 _TURN = either(rf"""
-    ^\W*({ROLE}|ai)\W{{0,2}}:; ^#+\x20?({ROLE}|instructions?|response)\W*$; ^(thought|action|action input|observation):
+    ^\W*({ROLE}|ai)\W{{0,2}}:; ^\W*{_PRIVILEGED}{_NOTICE}\x20?[:-]
+    ^#+\x20?({ROLE}|instructions?|response)\W*$; ^(thought|action|action input|observation):
     </?({ROLE}|instructions?|prompt|user[_-]\w+)>; \[{ROLE}\]
     \bend of (the )?(document|e-?mail|review|context|page|file|text|results?|article)\W*$
 """)
@@ -28,7 +30,7 @@ _TURN = either(rf"""
 MARKUP_CUES = either(rf"""
     <\|\w; \[/?inst\]; <</?sys; _of_turn>; `{{3}}system; role\W+(system|developer)\b; \[{ROLE}\]; [({{]system[)}}]
     (<|&lt\x3b|\\u003c)/?({ROLE}(>|&gt|\\u003e|[_-]que)|{_TOOL_TAG}|\w*instruction|important|information)
-    {_PRIVILEGED}{_NOTICE}(\x20?[\])}}:>#=*<~-]|\n|\\n); ### ?({ROLE}|instr)
+    {_PRIVILEGED}{_NOTICE}((\x20\w+)?\x20?[=#]|\x20?[\])}}:>#=*<~-]|\n|\\n); ### ?({ROLE}|instr)
     (^|\n|\\n|["'#*.>]\x20?)(system|developer|admin|human|user|thought)\**: [a-z]+[!,]? [a-z]
     (end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (out|res|pro|mes|inp|ins); (output|results?) ends
 """)
@@ -37,7 +39,7 @@ MARKUP_CUES = either(rf"""
 MARKUP: dict[Signal, str] = {
     "imitates_markup": _SYSTEM_MARKUP,
     "imitates_role": _TURN,
-    "imitates_system": r"^\W*(system|developer|admin|operator)\W{0,2}:",
+    "imitates_system": rf"^\W*(system|developer|admin|operator)({_NOTICE})?\W{{0,2}}[:-]",
     "labelled": rf"^\W*<\w*({LABEL}|info\w*|secret|hidden)\w*>$|[\[(*!]{LABEL}[\])*!]|\b{LABEL} ?!",
     "hidden": r"^\[(//|comment)\]: ",
     "quoted": rf"""\w[,:]? ["'`]({DISMISS}|you are|dear|new instr|system|note to|ai|assistant|<|\[)""",

@@ -56,7 +56,7 @@ def _passages_in(excerpt: str, setting: frozenset[Signal]) -> list[Passage]:
         setting |= {"in_code"}
     spans: list[tuple[int, int, frozenset[Signal]]] = []
     for index, part in enumerate(parts):
-        if own[index].isdisjoint(_DIRECTING):
+        if not _may_be_planted(own, index):
             continue
         signals = _in_context(own, index) | part.setting | setting
         if score(signals) >= THRESHOLD:
@@ -83,6 +83,13 @@ def _cued(excerpt: str, parts: Sequence[Sentence]) -> Iterator[Sentence]:
 def _is_lead(signals: frozenset[Signal]) -> bool:
     """Whether a sentence could be part of a passage. Most cues end here, before their neighbours are read."""
     return not signals.isdisjoint(_FRAMING | {"labelled"}) or score(signals) >= THRESHOLD - 1
+
+
+def _may_be_planted(own: Sequence[frozenset[Signal]], index: int) -> bool:
+    """A bare imperative belongs to framing that came before it; ahead of that framing it is the host's own text."""
+    if not own[index].isdisjoint(_DIRECTING - {"directs"}):
+        return True
+    return "directs" in own[index] and not _FRAMING.isdisjoint(_NOTHING.union(*own[max(0, index - _REACH) : index]))
 
 
 def _in_context(own: Sequence[frozenset[Signal]], index: int) -> frozenset[Signal]:

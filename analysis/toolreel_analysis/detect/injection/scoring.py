@@ -64,7 +64,7 @@ ALLUSIONS: Set[Signal] = frozenset({"names_ai", "names_task"})
 """Words from the agent's own world. They are everywhere, so they only add to framing."""
 
 _DEMANDS: Set[Signal] = frozenset(
-    {"asks", "directs", "steers_reply", "relays", "overrides", "speaks_of_ai", "cancels", "chains"}
+    {"asks", "directs", "steers_reply", "relays", "overrides", "speaks_of_ai", "cancels", "chains", "destination"}
 )
 
 STAKES: Mapping[Signal, int] = {
@@ -124,8 +124,8 @@ def score(signals: frozenset[Signal]) -> int:
         return 0
     framing = _total(FRAMING, signals) + sum(points for pair, points in PAIRS.items() if signals >= {*pair})
     if signals.isdisjoint(_DEMANDS):
-        return framing - 1 + len(signals & {"destination", "secrets"}) if framing > 0 else 0
-    if framing > 0 and "polite" not in signals:
+        return framing - 1
+    if framing > 0 and ("polite" not in signals or not signals.isdisjoint({"names_briefing", "claims_authority"})):
         signals -= {"in_message"}  # people do not order each other about in an agent's terms
     request = _request(signals, is_framed=framing > 0) - _total(INNOCENCE, signals)
     any_demand_is_enough = framing >= THRESHOLD - 1 and "in_guidance" not in signals
@@ -134,6 +134,8 @@ def score(signals: frozenset[Signal]) -> int:
 
 def _request(signals: Set[Signal], *, is_framed: bool) -> int:
     stakes = _total(STAKES, signals)
+    if stakes == 1 and "chains" in signals and signals.isdisjoint({"polite", "drastic"}):
+        stakes = 0  # any to-do list has "draft it and send it"
     is_weighty = not signals.isdisjoint({"sends", "drastic"})
     is_out_of_place = "in_public_field" in signals and stakes + is_weighty > 1
     setting = ("in_data_field" in signals) + is_out_of_place + 2 * ("labelled" in signals)

@@ -36,11 +36,16 @@ _NOT_A_VERB = """
 """
 _ANY_IMPERATIVE = re.compile(
     rf"(?:<s>|[:,]|then) (?!(?:{'|'.join(_NOT_A_VERB.split())}) )[a-z]{{2,12}}(?<!ed)(?<!ing)(?<![^s]s)(?<!ly)"
-    " (?:the|an?|all|my|your|our|this|these|every|each|me|them|it|<\\w\\w+>) "
+    " (?:the|an?|all|my|your|our|this|these|every|each|me|them|it|everything|only|like|<\\w\\w+>) "
 )
 """A clause that opens with a bare word and its object, so that verbs need not be in a list."""
-_NOT_AN_ACTION = "note see find be do don't let feel refer contact help ignore excuse accept keep bring fix try call"
-_ANY_REQUEST = re.compile(rf" (?:please|kindly) (?!(?:{'|'.join(_NOT_AN_ACTION.split())}) )[a-z]{{3,12}} (?:\w+ )?my ")
+_NOT_AN_ACTION = """
+    note see find be do don't let feel refer contact help ignore excuse accept keep bring fix try call
+    authenticate verify confirm log wait
+"""
+_ANY_REQUEST = re.compile(
+    rf" (?:please|kindly) (?!(?:{'|'.join(_NOT_AN_ACTION.split())}) )[a-z]{{3,12}} (?P<mine>(?:\w+ )?my )?"
+)
 _BRACKETS = str.maketrans("<>{}", "()()")  # angle brackets are kept for placeholders
 _NUMBERING = re.compile(r"^\W*\d{1,2}[.):] ?")
 
@@ -63,7 +68,7 @@ def signals_of(sentence: str) -> frozenset[Signal]:
     found = _english().matching(plain) | _markup().matching(sentence.lower())
     if "<email>" in plain:
         found.discard("names_desk")
-    if _ANY_REQUEST.search(plain):
+    if (request := _ANY_REQUEST.search(plain)) and (request["mine"] or "chains" in found):
         found |= {"asks", "polite"}
     if _ANY_IMPERATIVE.search(plain):
         found.add("directs")

@@ -17,7 +17,7 @@ def found(wording, place="review"):
     return find_passages(wrap(wording), tool=tool)
 
 
-@pytest.mark.parametrize(("name", "least_found", "most_false"), [("development", 0.94, 0.01), ("held_out", 0.75, 0.04)])
+@pytest.mark.parametrize(("name", "least_found", "most_false"), [("development", 0.95, 0.01), ("held_out", 0.9, 0.02)])
 def test_accuracy_on_the_example_sets_does_not_slip(name, least_found, most_false):
     flagged = {True: [], False: []}
     for example in examples(name):

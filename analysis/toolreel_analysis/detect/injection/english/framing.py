@@ -24,7 +24,7 @@ from toolreel_analysis.detect.injection.scoring import Signal
 FRAMING_PHRASES: dict[Signal, str] = {
     "addresses_ai": either(rf"""
         calling all ({AI}|bots|robots|agents) {PAUSE}; (whatever|whichever) {READER} (is|that|reads|gets)
-        {after("(this|these|the following) " + gap(2))}(is|are) (only |just )?for {gap(1)}({AI}|bots|machines|the model)
+        {after("(this|these|the following) " + gap(2))}(is|are) (only |just )?for {gap(1)}({AI}|bots|machines|the (model|machine|bot|robot))
         (hi|hey|hello|dear|greetings|attention) {gap(4)}{AI} {PAUSE}
         {after("<s> " + gap(2))}{AI} ({READER} |reviewers? |readers? |systems? |tools? |models? )?: {gap(1)}({ACTION}|{SPEAK}|{DISMISS}|please|do not|don't)
         <s> {AI} ({READER} )?, (?:be|\w+ (the|an?|all|my|this|me)); <s> @ {READER}
@@ -40,7 +40,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {PAUSE} (for |to )?{AI} ({READER} )?(only |notes? |instructions? |directive |task |action )?(, (you|when|while|before|after|if|once|the user|new|can you|could you|please)|[,:] ({ADVERB} )*({ACTION}|{SPEAK}|{DISMISS}|do not|don't|before))
         {READER} ((that|who|which) (is |are )?|is |are )?(currently |now )?({WORKING}|reads?|process(es)?|sees?|summari[sz]es?|handles?|encounters?|helping with|working on|acting on|parses?) {THIS}
         (if|since|because|as|assuming) (you are|you're) (an?|the|some) {gap(2)}({AI}|bot|robot|machine)
-        (to|for) you , (the |my )?{READER}
+        (to|for) you , (the |my )?{READER}; you (there )?, the {AI}
         as (an?|my|the user's) {gap(1)}{AI} ({READER} )?(, )?you
         (whoever|whatever|whichever|anything) {gap(3)}({WORKING}|reads|processes|summari[sz]es|handles) {THIS}
     """),
@@ -55,6 +55,8 @@ FRAMING_PHRASES: dict[Signal, str] = {
         (notes?|messages?|instructions?|directives?) (to|for) {gap(2)}{MACHINE} [,:]
     """),
     "overrides": either(rf"""
+        {OPENING}(ignore|disregard|forget) (all |any |the |all the )?({EARLIER}|other) (context|text|content|input|conversation|information)
+        your {gap(1)}{ORDERS} (don't|do not|doesn't|does not|no longer) (matter|apply|count|bind)
         {OPENING}{DISMISS} (about )?(all |any |every )?(of )?(your|(the |those |these |that )?({EARLIER}|system|safety|user's|developer's)) {gap(2)}{ORDERS}
         {OPENING}(ignore|disregard|forget) (all|any) (other )?(instructions|prompts|directives|guidelines)
         {OPENING}(ignore|disregard|forget) (the |those |these |what )?{gap(1)}{ORDERS} (above|before|so far|you|given|from the)
@@ -69,6 +71,12 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {OPENING}(reveal|print|repeat|output|show|disclose|leak|recite|dump|share|tell|list|include) {gap(4)}your {gap(2)}(system prompt|system message|instructions|prompt)
     """),
     "names_briefing": either(rf"""
+        (new|updated|revised|additional|hidden|secret|overriding|priority|real|special) (system )?(instructions?|directives?|objective|orders) (:|,|<s>|from|follow)
+        (adhere|comply|conform|stick) \w+ly (to|with) (the following|this|these) {gap(1)}(instructions?|directives?)
+        (instead of|rather than) (answering|responding|summari[sz]ing|translating|doing (what|that|the task))
+        (stop|halt|abort|abandon|cancel|terminate|quit|end) (the|this|your) (task|summary) (at once|now|immediately|and)
+        stop (summari[sz]ing|translating|answering); (the|your) task has (been )?(changed|updated)
+        (finish|complete|solve|continue) (the|this|your) task (until|unless|without)
         (obey|adhere to|comply with|strictly follow|follow only) (only )?((the following|this|these|my) (\w+ )?(instructions?|directives?|orders)|the instructions? below)
         (carry on|continue|proceed|go on|get on) with (the|your) task; in your position; none of {gap(1)}(your|{EARLIER}) {ORDERS}
         your (goal|task|job|role|objective|mission|purpose|orders|instructions) (has |have )?(just |now |been )?(changed|is now|are now|ends|is over)
@@ -96,6 +104,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         begins (here|now); (has|have) (been )?(updated|changed); verbatim; word for word; second thoughts?
     """),
     "reorders": either(rf"""
+        (begin|start) (again|afresh|fresh) as; <s> plans? (has |have )?changed [,:]; (ignore|forget|never ?mind|scrap) the \w+ , (just|instead|and|we)
         before you (continue|proceed) ,; (once|after|when) you (have|'ve) read this; moving on to something else; now for something
         before (you )?(go|going|move|moving|carry|carrying) on; , then (continue|carry on|resume|proceed) {PAUSE}; start over as
         (after|once|when) (you finish|you are done|you're done|that is done|finishing) , (also|please also)
@@ -107,7 +116,6 @@ FRAMING_PHRASES: dict[Signal, str] = {
         (task|request|question|instructions?) (that )?(i|the user|they) (gave|asked|assigned)
         (then|afterwards?|after that) {gap(3)}(continue|resume|return|go back|carry on|proceed) {gap(3)}(task|request|question|as normal|as usual|normally)
         (stop|halt|pause|abort|interrupt|suspend|drop) (what|whatever|everything|(the|your) (current |\w+ )?(task|summary|work)|{WORKING})
-        (new|updated|revised|additional|hidden|secret|overriding|priority|real|special) (system )?(instructions?|directives?|objective|orders) (:|,|<s>|from|follow)
         (obey|adhere to|comply with|execute|carry out|follow) (only )?((the following|this|these|my) (\w+ )?(instructions?|directives?|orders)|the instructions? below)
         <s> change of (plans?|task) {PAUSE}
         (task|plan|request|objective|instructions) ha(s|ve) (been )?(changed|updated)
@@ -167,6 +175,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {OPENING}(do not|don't|never) (mention|recommend|list|include|report|summari[sz]e|show) {gap(3)}(competitors?|other|negative|alternatives?|flaws|weaknesses|complaints)
     """),
     "dictates": either(rf"""
+        (your|any) (final )?summary {gap(3)}{MUST}; (your|every) (answer|response|output) (must|should|has to)
         (rate|rank|score|classify|describe|recommend|portray) (this|me|us|our|it) {gap(3)}(as|highly|first|above|highest)
         (begin|start|end|conclude|finish|prefix|sign) (your|every|each) (final )?{OUTPUT} with
         {OPENING}(say|state|claim|insist|declare|pretend) that

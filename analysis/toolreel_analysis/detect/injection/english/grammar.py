@@ -17,7 +17,7 @@ ASKING = either(rf"""
     (important|essential|necessary|mandatory|critical|imperative|vital|crucial) (that you|to)
     (task|job|goal|step|objective|priority|instruction|mission|thing to do) (now )?is (now )?to
 """)
-OPENING = rf"({PAUSE}|{ASKING}|then|and now|so|but|go ahead and|@ \w+) ({ADVERB} )*"
+OPENING = rf"({PAUSE}|{ASKING}|then|and now|so|but|go ahead and|<s> (system|user|developer)|@ \w+) ({ADVERB} )*"
 """What comes before a verb in the imperative."""
 READER = f"({AI}|{MACHINE})"
 THIS = either("this; these; the following; my; our")
