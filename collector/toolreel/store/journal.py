@@ -4,7 +4,7 @@ import fcntl
 import os
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from toolreel import faults
@@ -12,7 +12,7 @@ from toolreel.spans.span import Span
 from toolreel.store.layout import Store
 from toolreel.store.records import PENDING, Record
 from toolreel.store.sealing import retire, seal, seal_dead_writers
-from toolreel.store.segments import format_append, segments_of
+from toolreel.store.segments import format_append, format_draft, segments_of
 
 SEAL_SECONDS = 30.0
 SEAL_BYTES = 16 << 20
@@ -34,19 +34,29 @@ class Journal:
         self._lock_descriptor = self._descriptor = -1
         self._number = self._size = 0
         self._starts: dict[str, Span] = {}
+        self._drafts: dict[str, bytes] = {}
 
-    def append(self, records: Sequence[Record]) -> None:
-        data = format_append(records)
+    def append(
+        self, records: Sequence[Record], *, drafts: Mapping[str, Sequence[Record]] | None = None, sync: bool = False
+    ) -> None:
+        lines = {name: format_draft(name, group) for name, group in (drafts or {}).items()}
+        data = b"".join(lines.values()) + format_append(records)
         with self._appending:
             try:
                 if self._descriptor < 0:
                     self._open_segment()
                 _write_all(self._descriptor, data)
+                if sync:
+                    os.fsync(self._descriptor)
             except OSError:
                 self._close_segment()  # nothing may follow a torn line
                 raise
             finally:
                 self._track_starts(records)
+            for name, group in (drafts or {}).items():
+                self._drafts[name] = lines[name]
+                if not group:
+                    del self._drafts[name]
             self._size += len(data)
             if self._size > SEAL_BYTES and not self._due.is_set():
                 self._due.set()
@@ -70,6 +80,7 @@ class Journal:
                 return
             self._close_segment()
             self._starts.clear()
+            self._drafts.clear()
             self._due.set()
             try:
                 retire(self.store, folder)
@@ -110,7 +121,7 @@ class Journal:
         draft = folder / "draft"
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
         try:
-            _write_all(descriptor, format_append(list(self._starts.values())))
+            _write_all(descriptor, b"".join(self._drafts.values()) + format_append(list(self._starts.values())))
             draft.rename(folder / f"{self._number:09}.log")
         except OSError:
             os.close(descriptor)

@@ -36,13 +36,20 @@ def format_append(records: Sequence[Record]) -> bytes:
     return b"".join([*map(format_line, records), b"\n"])
 
 
+def format_draft(name: str, records: Sequence[Record]) -> bytes:
+    return b"D%b %b\n" % (name.encode(), b"\t".join(format_line(record)[:-1] for record in records))
+
+
 def parse_segment(data: bytes, starts: Starts) -> dict[Table, "pa.Table"]:
     """The rows of each table that has any."""
     import pyarrow as pa
 
-    lines: dict[bytes, list[bytes]] = {b"H": [], b"S": [], b"P": [], b"": []}
+    lines: dict[bytes, list[bytes]] = {b"H": [], b"S": [], b"P": [], b"D": [], b"": []}
     for line in data[: data.rfind(b"\n\n") + 1].split(b"\n"):
         lines[line[:1]].append(line[1:])
+    for draft in dict(line.split(b" ", 1) for line in lines[b"D"]).values() if starts != "drop" else ():
+        for line in draft.split(b"\t"):
+            lines[line[:1]].append(line[1:])
     tables: dict[Table, list[pa.Table]] = {"history": _parse("history", lines[b"H"])}
     tables["spans"] = _parse("spans", lines[b"S"])
     if starts != "drop" and lines[b"P"]:
