@@ -55,7 +55,7 @@ class OtelConfig(_Section, frozen=True):
 class Config(_Section, frozen=True):
     """The whole of `toolreel.toml`. After `load_config`, `store` and `state` are absolute paths or URLs."""
 
-    store: str = "traces"
+    store: str = ""
     state: str = ""
     tools: dict[str, ToolConfig] = {}
     agents: dict[str, AgentConfig] = {}
@@ -73,8 +73,9 @@ def load_config(file: StrPath | None = None, *, store: StrPath | None = None, st
     if file is not None or DEFAULT_FILE.exists():
         path = Path(file or DEFAULT_FILE).absolute()
         config = msgspec.structs.replace(_read(path), file=str(path))
-        base = path.parent if config.store != Config().store or config.state else base
+        base = path.parent
     store = _locate(store or os.environ.get("TOOLREEL_STORE"), Path.cwd()) or _locate(config.store, base)
+    store = store or str(Path.cwd() / "traces")
     state = _locate(state or os.environ.get("TOOLREEL_STATE"), Path.cwd()) or _locate(config.state, base)
     return msgspec.structs.replace(config, store=store, state=state or f"{local_folder(store)}.state")
 

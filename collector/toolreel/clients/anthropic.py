@@ -29,9 +29,9 @@ class Seam(Middleware):
             return call_next(request)
         with call.attempt() as reply:
             response = self._play(APIResponse, request, reply) if reply else call_next(_outgoing(request, call))
-            if not response.http_response.is_success:
-                response.http_response.read()  # or a retry would discard the error unread
-        watch(call, response.http_response)
+            if not (http := _http(response)).is_success:
+                http.read()  # or a retry would discard the error unread
+        watch(call, http)
         return response
 
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
@@ -41,9 +41,9 @@ class Seam(Middleware):
             response = (
                 self._play(AsyncAPIResponse, request, reply) if reply else await call_next(_outgoing(request, call))
             )
-            if not response.http_response.is_success:
-                await response.http_response.aread()
-        watch(call, response.http_response)
+            if not (http := _http(response)).is_success:
+                await http.aread()
+        watch(call, http)
         return response
 
     def _play(self, wrapper: type[_Wrapper], request: APIRequest, reply: Reply) -> _Wrapper:
@@ -66,3 +66,8 @@ def _open(request: APIRequest) -> ModelCall | None:
 
 def _outgoing(request: APIRequest, call: ModelCall) -> APIRequest:
     return request.copy(body=call.body) if call.rewritten else request
+
+
+def _http(response: APIResponse[Any] | AsyncAPIResponse[Any] | httpx2.Response) -> httpx2.Response:
+    """A caller who asks for `cast_to=httpx2.Response` gets it without the SDK's wrapper."""
+    return response if isinstance(response, httpx2.Response) else response.http_response

@@ -15,12 +15,11 @@ from toolreel.redaction.rules import PLACEHOLDER
 from toolreel.spans.attributes import annotate
 from toolreel.spans.span import Span
 from toolreel.store.records import MemorySink, Record
-from toolreel.values.codec import Json, JsonObject, encode, loads
+from toolreel.values.codec import Json, JsonObject, encode, encode_sorted, loads
 from toolreel.wire import ANTHROPIC, OPENAI_CHAT
 from toolreel.wire.dialect import Dialect, Request, present
 
 _ROLES = frozenset({"system", "developer", "user", "assistant", "tool", "function"})
-_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class _Message(msgspec.Struct):
@@ -64,7 +63,7 @@ class ChatLog:
                     redactor.json(encode(use.arguments), arguments=True)
         clean = redactor.json(raw)
         self._log: JsonObject = loads(clean)
-        content = _sorted(self._log)
+        content = encode_sorted(self._log)
         if b"[redacted:" in content:  # the same log has the same digest under any redaction key
             content = PLACEHOLDER.sub("", content.decode()).encode()
         self.digest = hashlib.sha256(content).hexdigest()[:20]

@@ -1,6 +1,7 @@
 """One request and its response, written as a model span, its history, and the tool spans that it implies."""
 
 from toolreel.history.writer import HistoryWriter
+from toolreel.otel import emit
 from toolreel.record import echo
 from toolreel.record.run import Run
 from toolreel.spans.cost import account
@@ -29,6 +30,9 @@ class Exchange:
         elif request.tools is None and dialect.server_holds_tools:
             span.tools_offered = transcript.latest.tools_offered if transcript.latest else None
         transcript.hear(dialect, request.messages[self._first_new :], span.started_at)
+        self._emission = emit.begin(span, run.recorder.config)
+        if self._emission and run.implicit:
+            run.span.trace_id = span.trace_id
 
     def write(self, response: Response | None) -> None:
         run, dialect, span, request = self._run, self._dialect, self.span, self._request
@@ -52,6 +56,9 @@ class Exchange:
         span.sequence_digest = history.sequence(transcript.digests)
         run.recorder.sink.append([*history.entries, run.recorder.redact(span, run.redactor), *starts])
         history.commit()
+        if self._emission:
+            self._emission.messages(dialect, request, reply, run.redactor)
+            self._emission.end(span)
         if reply:
             transcript.latest = span
             if uses and request.messages:

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from toolreel import faults
+from toolreel.otel import emit
 from toolreel.record import seams
 from toolreel.record.run import Run
 from toolreel.record.scope import Scope, current_scope, follow_threads, scope
@@ -47,6 +48,7 @@ class RunBlock:
         self.status = "ok"
         """Recorded as the run's status, unless the block raises."""
         self._arguments = None if arguments is None else dumps(plain(arguments))
+        self._emission: emit.Emission | None = None
         self._outside: Scope | None = None
         self._began = time.perf_counter()
 
@@ -64,11 +66,16 @@ class RunBlock:
         """Make this the current run. A generator does so each time that it resumes."""
         self._outside = scope.get()
         scope.set(Scope(self.run))
+        if self._emission:
+            self._emission.enter()
 
     def leave(self) -> None:
+        if self._emission:
+            self._emission.leave()
         scope.set(self._outside)
 
     def __enter__(self) -> Self:
+        self._emission = emit.begin(self.run.span, self.run.recorder.config)
         with _guard:
             self.run.write_start(self.run.span, "running")
         # After the start, so that a password in them is only written once the model has named it as one.
@@ -92,6 +99,8 @@ class RunBlock:
             if error is not None:
                 describe_exception(span, error)
             run.recorder.write(span, run.redactor)
+            if self._emission:
+                self._emission.end(span)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from toolreel import faults
+from toolreel.otel import emit
 from toolreel.record import seams
 from toolreel.record.run import Run
 from toolreel.record.scope import Scope, current_scope, latest_implicit, scope
@@ -25,7 +26,7 @@ class ToolCall:
     `start` if the tool is to run, runs the body with the `scope` variable set to `inside`, and calls `end`.
     """
 
-    __slots__ = ("_began", "_outside", "answer", "function", "inside", "run", "span", "value")
+    __slots__ = ("_began", "_outside", "answer", "emission", "function", "inside", "run", "span", "value")
     value: Any
 
     def __init__(
@@ -57,9 +58,11 @@ class ToolCall:
         span = open_span(run)
         if current is None and (asking := _implicit_run_for(span, run)) is not None:
             run, span = asking, open_span(asking)
+        claimed = False
         if (parent_id is None or call_id is not None) and "transcript" in run.__dict__:
             with _guard:
-                run.transcript.claim(span, call_id)
+                claimed = run.transcript.claim(span, call_id)
+        self.emission = emit.begin(span, run.recorder.config, referenced=claimed)
         self.run, self.span = run, span
         self.inside = Scope(run, span.span_id)
         self._began = time.perf_counter()
@@ -67,9 +70,13 @@ class ToolCall:
     def __enter__(self) -> "ToolCall":
         self.answer = self.start()
         self._outside = scope.set(self.inside)
+        if self.emission:
+            self.emission.enter()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.emission:
+            self.emission.leave()
         scope.reset(self._outside)
         with _guard:
             if error is None:
@@ -95,6 +102,8 @@ class ToolCall:
             run.recorder.write(span, run.redactor)
             if span.call_id is not None:
                 run.transcript.stored(span)
+            if self.emission:
+                self.emission.end(span)
 
     def _returned(self, value: object) -> None:
         result, is_json = render(value)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from toolreel.history.writer import Thread
+from toolreel.otel import emit
 from toolreel.spans.inference import outcome_of_result
 from toolreel.spans.span import Span
 from toolreel.store.records import PENDING
@@ -93,7 +94,7 @@ class Transcript:
         """Write the calls that nothing answered."""
         spans, self._unanswered, self._by_call_id = list(self._unanswered.values()), {}, {}
         for span in spans:
-            self._run.recorder.write(span, self._run.redactor)
+            self._write(span)
 
     def _take(self, result: ToolResult) -> Span | None:
         waiting = self._by_call_id.get(result.id)
@@ -114,8 +115,12 @@ class Transcript:
         span.outcome, span.outcome_source = outcome_of_result(text, result.is_error)
         if at is not None and span.started_at is not None:
             span.latency_ms = max(at - span.started_at, 0) / 1000
+        self._write(span)
+
+    def _write(self, span: Span) -> None:
         self._run.recorder.write(span, self._run.redactor)
         self.stored(span)
+        emit.report(span, self._run.recorder.config)
 
 
 def _best_match(candidates: list[Span], span: Span, *, any_tool: bool = False) -> Span | None:

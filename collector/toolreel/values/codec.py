@@ -10,6 +10,7 @@ Json = Any
 JsonObject = dict[str, Any]
 
 _encode = msgspec.json.Encoder().encode
+encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder().decode
 
 

@@ -16,12 +16,10 @@ from uuid import UUID
 
 import msgspec
 
-from toolreel.values.codec import Json, dumps, encode, loads, mend
+from toolreel.values.codec import Json, dumps, encode, encode_sorted, loads, mend
 
 MAX_DEPTH = 100
 _MAX_INT = 10**300  # beyond this, JSON parsers read infinity and Python soon refuses to print the digits
-
-_sorted = msgspec.json.Encoder(order="sorted").encode
 
 _TAGS: list[tuple[type | tuple[type, ...], str, Callable[[Any], Json], Callable[[Any], object]]] = [
     ((bytes, bytearray, memoryview), "$bytes", lambda data: base64.b64encode(data).decode(), base64.b64decode),
@@ -47,7 +45,7 @@ def plain(value: object) -> Json:
 
 def canonical(value: object) -> str:
     """Canonical JSON, version 1: keys sorted by code point, compact, UTF-8, and `10.0` written as `10`."""
-    return _sorted(_walk(value, True, set())).decode()
+    return encode_sorted(_walk(value, True, set())).decode()
 
 
 def revive(value: Json) -> Any:
@@ -89,7 +87,7 @@ def _walk(value: Any, canonical: bool, path: set[int]) -> Json:
     if kind is float:
         if not math.isfinite(value):
             return {"$float": repr(value)}
-        return _walk(int(value), canonical, path) if canonical and value.is_integer() else value
+        return int(value) if canonical and value.is_integer() and abs(value) < _MAX_INT else value
     if value is None or kind is bool:
         return value
     identity = id(value)
