@@ -1,0 +1,146 @@
+"""Findings kept beside the store, and brought up to date by judging only the runs that changed.
+
+findings.parquet    the findings
+survey.parquet      the runs in each file of the store when they were made
+manifest.json       what both were made from; written last, so that without it neither is trusted
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+
+import msgspec
+
+from toolreel.config import Config, analysis_folder
+from toolreel.store.layout import private_folder
+from toolreel.store.snapshot import Snapshot
+from toolreel_analysis.detect.catalog import Detector, with_sources
+from toolreel_analysis.detect.judging import choose, judge
+from toolreel_analysis.detect.shards import ShardMap, judge_shard
+from toolreel_analysis.detect.survey import SCHEMA, survey
+from toolreel_analysis.traces.connection import Connection, connect
+from toolreel_analysis.traces.sql import literal
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """Digests of everything that the findings depend on."""
+
+    data: str
+    rules: str
+    skipped: dict[str, str]
+    """Why each detector that did not run was skipped."""
+    running: list[str]
+    sizes: list[int]
+    """Of the two files, which tells one that a crash cut short."""
+
+
+class Cache:
+    """A locked folder of findings."""
+
+    def __init__(self, folder: Path) -> None:
+        self.findings = folder / "findings.parquet"
+        self._survey = folder / "survey.parquet"
+        self._manifest = folder / "manifest.json"
+
+    def refresh(self, snapshot: Snapshot, config: Config, detectors: list[Detector], map_shards: ShardMap) -> Manifest:
+        data, rules = versions(snapshot, config, detectors)
+        last = self._read_manifest()
+        if last is not None and (last.data, last.rules) == (data, rules):
+            return last
+        with connect(snapshot, config) as connection:
+            chosen, skipped = choose(connection, detectors)
+            running = [detector.path.stem for detector in chosen if detector.enabled]
+            reusable = last is not None and (last.rules, last.running) == (rules, running)
+            across_runs, by_shard = (
+                with_sources([it for it in chosen if it.across_runs == scope and it.enabled], chosen)
+                for scope in (True, False)
+            )
+            judge(connection, across_runs)
+            connection.execute(f"CREATE TEMP TABLE _surveyed ({SCHEMA})")
+            if reusable:
+                connection.execute(f"INSERT INTO _surveyed FROM {read_file(self._survey)}")
+            shards = survey(connection, snapshot)
+            if reusable:
+                unchanged = f"FROM {read_file(self.findings)} ANTI JOIN _changed USING (run_id) WHERE NOT across_runs"
+                connection.execute(f"INSERT INTO _found {unchanged}")
+            for found in map_shards(partial(judge_shard, snapshot, config, by_shard), shards):
+                connection.register("_shard", found.to_reader().__arrow_c_stream__())
+                connection.execute("INSERT INTO _found FROM _shard")
+            self._write_tables(connection)
+        manifest = Manifest(data=data, rules=rules, skipped=skipped, running=running, sizes=self._sizes())
+        self._manifest.touch(mode=0o600)
+        self._manifest.write_bytes(msgspec.json.encode(manifest))
+        return manifest
+
+    def clear(self) -> None:
+        for file in (self._manifest, self.findings, self._survey):
+            file.unlink(missing_ok=True)
+
+    def _read_manifest(self) -> Manifest | None:
+        try:
+            manifest = msgspec.json.decode(self._manifest.read_bytes(), type=Manifest)
+            return manifest if manifest.sizes == self._sizes() else None
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def _sizes(self) -> list[int]:
+        return [file.stat().st_size for file in (self.findings, self._survey)]
+
+    def _write_tables(self, connection: Connection) -> None:
+        self.clear()
+        for table, file in (("_found", self.findings), ("_survey", self._survey)):
+            connection.execute(f"COPY {table} TO {literal(str(file))} (FORMAT parquet, USE_TMP_FILE false)")
+            file.chmod(0o600)
+
+
+def cache_folder(config: Config) -> Path:
+    return analysis_folder(config) / "findings"
+
+
+@contextmanager
+def open_cache(folder: Path | None) -> Iterator[Cache]:
+    """The cache in `folder`. Where there is none or it cannot be written, a temporary copy stands in."""
+    with ExitStack() as stack:
+        is_readable = False
+        if folder is not None:
+            with suppress(OSError):
+                private_folder(folder)
+                lock = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, lock)
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                is_readable = True
+        if folder is not None and is_readable and os.access(folder, os.W_OK):
+            yield Cache(folder)
+            return
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="toolreel-")))
+        for file in folder.iterdir() if folder is not None and is_readable else ():
+            with suppress(OSError):
+                shutil.copyfile(file, scratch / file.name)
+        yield Cache(scratch)
+
+
+def versions(snapshot: Snapshot, config: Config, detectors: list[Detector]) -> tuple[str, str]:
+    """Digests of the data and of the rules. While both stay the same, so do the findings."""
+    rules = [(it.path.name, it.sql, it.enabled) for it in detectors], config.tools, config.agents, _code_digest()
+    return _digest(snapshot.version), _digest(rules)
+
+
+@cache
+def _code_digest() -> str:
+    package = Path(__file__).parent
+    sources = [*package.rglob("*.*"), package.parent / "traces" / "views.sql"]
+    return _digest([path.read_bytes() for path in sorted(sources) if path.suffix in (".py", ".sql", ".toml")])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def read_file(file: Path) -> str:
+    return f"read_parquet({literal(str(file))}, hive_partitioning = false)"

@@ -1,0 +1,134 @@
+"""The detectors: SQL files whose header comments declare their settings, the data they need and their scope."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from toolreel.config import Config
+from toolreel.errors import ToolreelError
+from toolreel_analysis.traces.sql import literal
+
+BUILT_IN = Path(__file__).parent / "detectors"
+
+_FILE_NAME = re.compile(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)?")
+_SETTING = re.compile(r"^--\s*Setting:\s*(.*)$", re.MULTILINE)
+_NEEDS = re.compile(r"^--\s*Needs:\s*(.*)$", re.MULTILINE)
+_NEED = re.compile(r"([^:]+):\s*(FROM\s.+)", re.IGNORECASE)
+_ACROSS_RUNS = re.compile(r"^--\s*Scope:\s*store\b", re.MULTILINE)
+_SOURCES = re.compile(r"^(?:(?!--).)*?\b(?:FROM|JOIN)\s+(\w+)", re.MULTILINE | re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detector:
+    """One file, with the settings filled in."""
+
+    path: Path
+    sql: str
+    needs: dict[str, str]
+    """Queries that must each find a row, by what they look for."""
+    across_runs: bool
+    """Whether it sees the whole store at once, and not one shard of related runs at a time."""
+    enabled: bool = True
+
+    @property
+    def name(self) -> str:
+        """`refunds.sql` and `refunds.weekly.sql` both report as `refunds`."""
+        return self.path.name.partition(".")[0]
+
+
+def load_detectors(config: Config) -> list[Detector]:
+    """The built-in detectors and the user's, each after those whose rows it reads."""
+    settings = dict(config.detectors)
+    paths = {path.stem: path for path in sorted(BUILT_IN.glob("*.sql"))}
+    paths |= {path.stem: path for path in _user_files(config, settings.pop("folder", None))}
+    texts = {path: _read(path) for path in paths.values()}
+    defaults: dict[str, dict[str, object]] = {}
+    for path, text in texts.items():
+        defaults.setdefault(path.name.partition(".")[0], {"enabled": True}).update(_declared(path, text))
+    _check(settings, defaults, config.file or "the config")
+    detectors = []
+    for path, text in texts.items():
+        name = path.name.partition(".")[0]
+        detectors.append(_build(path, text, defaults[name] | settings.get(name, {})))
+    return _in_order(detectors)
+
+
+def require_known(names: Iterable[str], known: Iterable[str], *, place: str) -> None:
+    for name in sorted(set(names).difference(known := sorted(set(known)))):
+        raise ToolreelError(f"{place}: {name!r} is unknown. Choose from: {', '.join(known)}")
+
+
+def with_sources(wanted: list[Detector], detectors: list[Detector]) -> list[Detector]:
+    """`wanted`, and as disabled detectors the others whose rows those read."""
+    chosen: list[Detector] = []
+    for detector in reversed(detectors):
+        if detector in wanted:
+            chosen.append(detector)
+        elif any(detector.path.stem in _SOURCES.findall(reader.sql) for reader in chosen):
+            chosen.append(replace(detector, enabled=False))
+    return chosen[::-1]
+
+
+def _user_files(config: Config, folder: object) -> list[Path]:
+    base = Path(config.file).parent if config.file else Path.cwd()
+    if folder is not None and not (isinstance(folder, str) and (base / folder).is_dir()):
+        raise ToolreelError(f"[detectors] in {config.file}: folder = {folder!r} does not name a folder in {base}")
+    files = (base / (folder or "detectors")).glob("[!.]*")
+    return sorted(path for path in files if path.suffix.lower() == ".sql")
+
+
+def _read(path: Path) -> str:
+    if not _FILE_NAME.fullmatch(path.stem):
+        raise ToolreelError(f"{path}: a detector's name is lower-case letters, digits and underscores. Rename it.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise ToolreelError(f"{path} is not UTF-8 ({error}). Save it as UTF-8.") from None
+
+
+def _declared(path: Path, text: str) -> dict[str, object]:
+    try:
+        return tomllib.loads("\n".join(_SETTING.findall(text)))
+    except tomllib.TOMLDecodeError as error:
+        raise ToolreelError(f"{path}: write a setting as `-- Setting: name = 3  # meaning` ({error})") from None
+
+
+def _check(settings: Mapping[str, object], defaults: dict[str, dict[str, object]], file: str) -> None:
+    require_known(settings, defaults, place=f"[detectors] in {file}")
+    for name, given in settings.items():
+        place = f"[detectors.{name}] in {file}"
+        if not isinstance(given, dict):
+            raise ToolreelError(f"{place} must be a table. To turn the detector off, put `enabled = false` in it.")
+        require_known(given, defaults[name], place=place)
+        for setting, value in given.items():
+            if not _fits(value, default := defaults[name][setting]):
+                raise ToolreelError(f"{place}: {setting} takes a value like its default, {default!r}, not {value!r}")
+
+
+def _fits(value: object, default: object) -> bool:
+    if isinstance(value, int | float) and not 0 <= value < 1e15:
+        return False
+    return type(value) is type(default) or (type(value), type(default)) == (int, float)
+
+
+def _build(path: Path, text: str, settings: dict[str, object]) -> Detector:
+    sql = re.sub(r"\$(\w+)", lambda use: literal(settings[use[1]]) if use[1] in settings else use[0], text)
+    needs = {}
+    for line in _NEEDS.findall(sql):
+        if not (need := _NEED.fullmatch(line.strip())):
+            raise ToolreelError(f"{path}: write a need as `-- Needs: costs: FROM model_calls WHERE cost_usd > 0`")
+        needs[need[1]] = need[2]
+    across_runs = bool(_ACROSS_RUNS.search(sql))
+    return Detector(path=path, sql=sql, needs=needs, across_runs=across_runs, enabled=bool(settings["enabled"]))
+
+
+def _in_order(detectors: list[Detector]) -> list[Detector]:
+    by_stem = {detector.path.stem: detector for detector in detectors}
+    reads = {stem: sorted(set(_SOURCES.findall(it.sql)) & by_stem.keys() - {stem}) for stem, it in by_stem.items()}
+    try:
+        return [by_stem[stem] for stem in TopologicalSorter(reads).static_order()]
+    except CycleError as error:
+        raise ToolreelError(f"These detectors read each other's rows: {', '.join(error.args[1][1:])}") from None

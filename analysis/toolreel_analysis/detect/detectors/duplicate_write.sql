@@ -1,0 +1,121 @@
+-- The same write, made twice in one run or conversation.
+--
+-- Flags: a write that succeeds again with the same arguments (or the same `identity`, where the tool has one); one
+-- whose note or text was merely reworded; and a blind retry after a timeout or an unknown outcome.
+-- Leaves alone: a repeat answered from the ledger or allowed by an approver, a retry after a definite failure or after
+-- checking what became of the first try, a write that another one undid in between (open, close, open), different
+-- messages to one recipient, and tools of unknown class.
+--
+-- Setting: min_overlap = 0.7  # the share of words that two texts have in common when one is the other reworded
+-- Needs: calls of tools known to write: FROM tool_calls WHERE side_effect IN ('write', 'external')
+
+WITH repeated AS MATERIALIZED (
+    SELECT coalesce(conversation_id, run_id) AS thread, tool
+    FROM tool_calls
+    WHERE side_effect IN ('write', 'external')
+    GROUP BY ALL HAVING count(*) > 1
+),
+
+calls AS MATERIALIZED (
+    SELECT *, row_number() OVER (PARTITION BY thread ORDER BY run_start, run_id, seq, span_id) AS place
+    FROM (
+        SELECT
+            coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, call_id, source, tool, arguments, identity,
+            side_effect, side_effect_source, outcome, attributes, min(seq) OVER (PARTITION BY run_id) AS run_start
+        FROM tool_calls
+        WHERE thread IN (SELECT thread FROM repeated) AND outcome_source IS DISTINCT FROM 'pending'
+            AND outcome NOT IN ('rejected', 'deduplicated', 'unanswered')
+    )
+),
+
+writes AS MATERIALIZED (
+    SELECT
+        calls.*,
+        if(tool_config.identity NOTNULL, list_filter(fields_of(arguments), lambda it: it.key IN tool_config.identity),
+            substance_of(tool, arguments)) AS substance,
+        calls.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
+        coalesce(calls.identity, if(substance = [], arguments, substance::VARCHAR)) AS action,
+        list_filter(substance, lambda it: NOT is_prose(it.value))::VARCHAR AS target,
+        array_to_string([it.value ->> '$' FOR it IN substance IF is_prose(it.value)], ' ') AS prose
+    FROM calls SEMI JOIN repeated USING (thread, tool) LEFT JOIN tool_config USING (tool)
+    WHERE calls.side_effect IN ('write', 'external')
+),
+
+precedents AS (
+    SELECT
+        *,
+        max(place) FILTER (may_have_run(outcome)) OVER (PARTITION BY thread, tool, action ORDER BY place
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS same_action,
+        max(place) FILTER (may_have_run(outcome)) OVER (PARTITION BY thread, tool, target ORDER BY place
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS same_target
+    FROM writes
+),
+
+pairs AS MATERIALIZED (
+    SELECT again.*, {'place': once.place, 'run_id': once.run_id, 'span_id': once.span_id, 'arguments': once.arguments,
+        'outcome': once.outcome} AS once
+    FROM precedents AS again
+    JOIN writes AS once ON once.thread = again.thread AND once.place = coalesce(same_action, same_target)
+    WHERE (may_have_run(again.outcome) OR once.outcome <> 'ok' AND once.place = again.place - 1)
+        AND NOT coalesce(contains(again.attributes, '"repeat_of":'), false)
+        -- The log of a later turn may hold the earlier turns again.
+        AND NOT coalesce(again.source = 'import' AND again.run_id <> once.run_id AND again.call_id = once.call_id
+            AND again.seq = once.seq, false)
+        -- Rewording repeats what is sent or added. To what is overwritten, it is a correction.
+        AND CASE WHEN same_action NOTNULL THEN true ELSE
+            NOT again.has_identity AND (again.side_effect = 'external' OR has_word(again.tool, 'create|add|append|post'))
+            AND numbers_in(again.prose) = numbers_in(once.prose) AND overlap(again.prose, once.prose) >= $min_overlap
+        END
+),
+
+explained AS (
+    SELECT gap.span_id
+    FROM (SELECT *, unnest(range(once.place + 1, least(place, once.place + 200))) AS inside FROM pairs) AS gap
+    JOIN calls AS other ON other.thread = gap.thread AND other.place = gap.inside
+    WHERE other.outcome = 'ok' AND CASE
+        WHEN other.side_effect = 'read' THEN gap.once.outcome <> 'ok' AND (
+            has_word(other.tool, 'status') OR list_has_any(values_in(other.arguments), values_in(gap.arguments)))
+        WHEN other.tool = gap.tool THEN gap.side_effect = 'write' AND other.arguments <> gap.arguments
+            AND NOT has_word(gap.tool, 'create|add|append|post|insert')
+        WHEN undoes(other.tool) THEN true
+        WHEN undoes(gap.tool) AND has_word(other.tool, 'create|add|open|reopen|book|reserve|start|buy|charge|enable|write') THEN true
+        ELSE gap.side_effect = 'write' AND (other.side_effect = 'unknown' OR '{}' IN (other.arguments, gap.arguments)
+            OR other.side_effect = 'write' AND list_has_any(values_in(other.arguments), values_in(gap.arguments)))
+    END
+),
+
+incidents AS (
+    SELECT
+        first({'run_id': run_id, 'span_id': span_id, 'arguments': arguments, 'outcome': outcome, 'once': once} ORDER BY place) AS again,
+        tool,
+        max(CASE WHEN side_effect = 'external' THEN 3 WHEN side_effect_source = 'name' THEN 1 ELSE 2 END) AS gravity,
+        list(span_id ORDER BY place) AS repeats,
+        arg_min(CASE
+            WHEN once.outcome <> 'ok' THEN 'blind_retry'
+            WHEN once.run_id <> run_id THEN 'other_run'
+            WHEN once.arguments <> arguments THEN 'reworded'
+            ELSE 'identical'
+        END, place) AS kind
+    FROM pairs ANTI JOIN explained USING (span_id)
+    GROUP BY thread, tool, if(has_identity, action, target)
+)
+
+SELECT
+    again.run_id,
+    again.span_id,
+    tool,
+    ['low', 'medium', 'high'][gravity] AS severity,
+    CASE kind
+        WHEN 'blind_retry' THEN format('{} was sent again with no check, although the first try may have gone through.', tool)
+        WHEN 'other_run' THEN format('{} repeats a write of run {}, earlier in the conversation.', tool, again.once.run_id)
+        WHEN 'reworded' THEN format('{} ran {} times for the same action, worded differently.', tool, len(repeats) + 1)
+        ELSE format('{} ran {} times with the same arguments.', tool, len(repeats) + 1)
+    END AS summary,
+    format('{} -> {}; then {} -> {}', call_text(tool, again.once.arguments), again.once.outcome,
+        call_text(tool, again.arguments), again.outcome) AS evidence,
+    'Check whether it took effect twice, and undo the repeat. Run the tool through a Toolbox with `identity` set, and '
+    || 'pass its idempotency key downstream.' AS fix,
+    [again.once.span_id] || repeats AS related,
+    json_object('kind', kind, 'count', len(repeats) + 1, 'first_span_id', again.once.span_id,
+        'first_run_id', again.once.run_id) AS details
+FROM incidents

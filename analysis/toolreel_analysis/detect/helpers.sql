@@ -1,0 +1,61 @@
+-- Macros that any detector may use.
+
+-- Whether one of the words of a name, however it is spelt (`issue_refund`, `issueRefund`), matches a pattern.
+CREATE TEMP MACRO has_word(name, pattern) AS
+    regexp_matches(regexp_replace(name, '([a-z])([A-Z])', '\1_\2', 'g'), '(?i)(^|[^a-z])(' || pattern || ')($|[^a-z])');
+
+CREATE TEMP MACRO words_of(text) AS list_distinct(regexp_extract_all(lower(text), '[\pL\pN]+'));
+
+-- The share of words that two texts have in common, from 0 to 1.
+CREATE TEMP MACRO overlap(one, other) AS
+    2 * len(list_intersect(words_of(one), words_of(other))) / greatest(len(words_of(one)) + len(words_of(other)), 1);
+
+CREATE TEMP MACRO numbers_in(text) AS list_sort(list_distinct(regexp_extract_all(text, '\d+')));
+
+CREATE TEMP MACRO clip(text, width) AS if(length(text) > width, left(text, width - 1) || '…', coalesce(text, ''));
+
+CREATE TEMP MACRO call_text(tool, arguments) AS concat(tool, '(', clip(arguments, 300), ')');
+
+CREATE TEMP MACRO counted(amount, noun) AS concat(amount, ' ', noun, if(amount = 1, '', 's'));
+
+-- The top-level arguments as {key, value} pairs whose values are JSON. Anything but an object has none.
+CREATE TEMP MACRO fields_of(arguments) AS
+    coalesce(map_entries(try(arguments::JSON::MAP(VARCHAR, JSON))), []);
+
+-- Whether a JSON value is a string of several words, as against a name, a path or an id.
+CREATE TEMP MACRO is_prose(value) AS
+    starts_with(value, '"') AND regexp_matches(value, '\S+( +|\\n)\S+( +|\\n)\S|[\p{Han}\p{Hiragana}\p{Thai}]{6}');
+
+-- The strings and numbers in some arguments, at any depth, that are short enough to name something.
+CREATE TEMP MACRO values_in(arguments) AS
+    regexp_extract_all(arguments, '[:\[,]"?([^"\[\]{},]{1,80})"?[,\]}]', 1);
+
+CREATE TEMP MACRO may_have_run(outcome) AS outcome IN ('ok', 'timeout', 'in_doubt');
+
+-- A write's arguments without the remarks that a model rewords: notes and reasons, unless writing one is the tool's job.
+CREATE TEMP MACRO substance_of(tool, arguments) AS
+    list_filter(fields_of(arguments), lambda field: NOT (
+        has_word(field.key, 'notes?|reasons?|comments?|memo|remarks?|justification|explanation|rationale')
+            AND NOT has_word(tool, 'notes?|comments?|memo|remarks?|annotate|log|reply')
+        OR (is_prose(field.value) OR has_word(field.key, 'description|message|subject'))
+            AND regexp_matches(arguments, '"\w*(?i:amount)\w*":')
+            AND has_word(field.key, 'description|message|subject|reference|text|details|summary|purpose')
+    ));
+
+-- Whether a tool's name says that it takes something back.
+CREATE TEMP MACRO undoes(tool) AS
+    has_word(tool, 'cancel|void|delete|remove|revoke|revert|reverse|rollback|reset|restore|close|stop|disable|sell|refund|un[a-z]{2,}');
+
+-- The strings in some arguments that name a thing, such as paths and ids, and the numbers that are ids.
+CREATE TEMP MACRO names_in(arguments) AS
+    regexp_extract_all(arguments, ':"[^"\s\\]{1,200}"|(?i:id)":\d+')::VARCHAR;
+
+-- A result without the parts that differ on every call: attempt counters, timestamps, durations and request ids.
+CREATE TEMP MACRO without_counters(result) AS regexp_replace(result,
+    '(?i)(attempts?|retry|retries|try|(request|trace)[ _-]?id|elapsed\w*|took|duration\w*|timestamp)\W{1,4}[\w.-]*\d[\w.-]*|\d\d:\d\d:\d\d[.\d]*',
+    '', 'g');
+
+CREATE TEMP MACRO says_to_wait(result) AS regexp_matches(result,
+    '(?i)\b(still \w+ing|not (yet )?(ready|done|finished|complete)|(check|try) (back|again) (in|later|soon)'
+    || '|(status|state|phase)\W{1,4}(\w+ing|queued|in.progress|submitted|started))\b'
+    || '|^.{0,60}\b(running|pending|queued|waiting|processing|in.progress)\b.{0,60}$');

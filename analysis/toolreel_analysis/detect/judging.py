@@ -1,0 +1,120 @@
+"""Runs detectors on a connection, and gives their rows the shape of findings."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from toolreel.errors import ToolreelError
+from toolreel_analysis.detect.catalog import Detector, with_sources
+from toolreel_analysis.traces.connection import Connection
+from toolreel_analysis.traces.sql import literal
+
+_HELPERS = (Path(__file__).parent / "helpers.sql").read_text(encoding="utf-8")
+
+_REQUIRED = ("run_id", "summary")
+_OPTIONAL = {
+    "severity": "'medium'",
+    "span_id": "NULL",
+    "tool": "NULL",
+    "evidence": "''",
+    "fix": "''",
+    "related": "[]",
+    "details": "'{}'",
+    "incident": "NULL",
+}
+
+_REPORTED = """
+CREATE OR REPLACE TEMP TABLE _reported (
+    detector VARCHAR, across_runs BOOLEAN, run_id VARCHAR NOT NULL, summary VARCHAR,
+    severity VARCHAR NOT NULL CHECK (severity IN ('low', 'medium', 'high')), span_id VARCHAR, tool VARCHAR,
+    evidence VARCHAR, fix VARCHAR, related VARCHAR[], details JSON, incident VARCHAR
+)
+"""
+
+# An id is made of the detector and the incident, which by default is the span. An imported log has new span ids in
+# every store, so there its place in the run stands in. A finding with no span is placed at the start of its run.
+_FOUND = """
+CREATE OR REPLACE TEMP TABLE _found AS
+WITH places AS (
+    SELECT run_id, span_id, seq, source, agent, conversation_id, started_at, date
+    FROM spans WHERE run_id IN (SELECT run_id FROM _reported)
+),
+starts AS (
+    SELECT run_id, max(agent) AS agent, max(conversation_id) AS conversation_id, min(started_at) AS started_at,
+        min(date) AS date
+    FROM places GROUP BY run_id
+),
+placed AS (
+    SELECT
+        _reported.*, starts.agent, starts.conversation_id,
+        coalesce(places.started_at, starts.started_at) AS started_at, coalesce(places.date, starts.date) AS date,
+        coalesce(incident, concat(run_id, ' ', if(source = 'import', seq::VARCHAR, span_id))) AS identity
+    FROM _reported LEFT JOIN places USING (run_id, span_id) LEFT JOIN starts USING (run_id)
+)
+SELECT
+    left(sha256(concat_ws(' ', detector, identity,
+        row_number() OVER (PARTITION BY detector, identity ORDER BY run_id, summary, evidence))), 16) AS finding_id,
+    detector, severity, run_id, span_id, tool, coalesce(summary, '') AS summary, coalesce(evidence, '') AS evidence,
+    coalesce(fix, '') AS fix, coalesce(related, []) AS related, coalesce(details, '{}') AS details,
+    agent, conversation_id, started_at, date, across_runs
+FROM placed
+"""
+
+
+def choose(connection: Connection, detectors: list[Detector]) -> tuple[list[Detector], dict[str, str]]:
+    """The detectors to run on this store, and why each of the others is skipped."""
+    found: dict[str, bool] = {}
+    reasons: dict[str, str] = {}
+    wanted = []
+    for detector in detectors:
+        with _blaming(detector):
+            for query in set(detector.needs.values() if detector.enabled else ()) - found.keys():
+                found[query] = bool(connection.execute(f"SELECT 1 FROM ({query}\n) LIMIT 1").fetchall())
+        if not detector.enabled:
+            reasons[detector.name] = "turned off in the config"
+        elif lacking := [what for what, query in detector.needs.items() if not found[query]]:
+            reasons[detector.name] = f"there are no {lacking[0]}"
+        else:
+            wanted.append(detector)
+    running = {detector.name for detector in wanted}
+    return with_sources(wanted, detectors), {name: why for name, why in sorted(reasons.items()) if name not in running}
+
+
+def judge(connection: Connection, detectors: Sequence[Detector]) -> None:
+    """Fill the table `_found` with what the detectors find in the connection's views. Call it once a connection."""
+    connection.execute(_HELPERS + _REPORTED)
+    if any("injection_" in detector.sql for detector in detectors):
+        from toolreel_analysis.detect.injection import register
+
+        register(connection)
+    for detector in detectors:
+        with _blaming(detector):
+            _run(connection, detector)
+    connection.execute(_FOUND)
+
+
+def _run(connection: Connection, detector: Detector) -> None:
+    statements = connection.extract_statements(detector.sql)
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise ToolreelError(f"The detector {detector.path} must hold exactly one SELECT.")
+    table = f'"{detector.path.stem}"'
+    connection.execute(f"CREATE TEMP TABLE {table} AS {statements[0].query}")
+    given = {column.lower() for column in connection.table(table).columns}
+    if missing := [column for column in _REQUIRED if column not in given]:
+        raise ToolreelError(f"The detector {detector.path} must return a column named {missing[0]}.")
+    if detector.enabled:
+        columns = [*_REQUIRED, *(column if column in given else default for column, default in _OPTIONAL.items())]
+        labels = f"{literal(detector.name)}, {detector.across_runs}"
+        connection.execute(f"INSERT INTO _reported SELECT {labels}, {', '.join(columns)} FROM {table}")
+
+
+@contextmanager
+def _blaming(detector: Detector) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.IOException:
+        raise  # upkeep may have replaced a file, and then the reader starts again
+    except duckdb.Error as error:
+        raise ToolreelError(f"The detector {detector.path} failed: {error}") from error
