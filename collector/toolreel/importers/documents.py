@@ -68,7 +68,7 @@ def _split(name: str, text: io.TextIOWrapper) -> Iterator[Document]:
         (number, line) for number, line in enumerate(iter(lambda: text.readline(MAX_DOCUMENT), ""), 1) if line.strip()
     )
     head = list(itertools.islice(lines, 2))
-    if head and head[0][1].lstrip()[0] in "[{" and not any(_is_whole_record(line) for _, line in head):
+    if head and _spans_lines([line for _, line in head]):
         number = head[0][0]
         opening = head[0][1] + "".join("\n" * (at - number - 1) + line for at, line in head[1:])
         yield from _values(name, number, opening + text.read(MAX_DOCUMENT))
@@ -79,9 +79,11 @@ def _split(name: str, text: io.TextIOWrapper) -> Iterator[Document]:
             return
 
 
-def _is_whole_record(line: str) -> bool:
-    """Whether this is a line of JSON Lines, as against a part of one document that spans lines."""
-    return line.startswith("{") and line.rstrip().endswith("}")
+def _spans_lines(first_two: list[str]) -> bool:
+    """Whether a file begins with a document of several lines, as against JSON Lines whose first line may be bad."""
+    opening = first_two[0].strip()
+    has_whole_record = any(line[0] + line.rstrip()[-1] in ("{}", "[]") for line in first_two)
+    return opening == "[" or (opening[0] in "[{" and not has_whole_record)
 
 
 def _values(name: str, line: int, text: str) -> Iterator[Document]:

@@ -27,7 +27,7 @@ class Span(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     conversation_id: str | None = None
     agent: str | None = None
     """The name of the run."""
-    seq: int = 0
+    seq: int
     """Orders a run. It counts up from the run's start in microseconds, so a retry sorts after the first try."""
     step: int | None = None
     """The number of the model call, from 1; for a tool, of the call that asked for it."""

@@ -1,0 +1,127 @@
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import toolreel
+
+
+@toolreel.tool(side_effect="read")
+def look(at):
+    return at
+
+
+def calls_by_run(traces):
+    return sorted(traces.tool_calls().select("run_id", "result").rows())
+
+
+def test_threads_and_pools_belong_to_the_run_that_gave_them_work(traces):
+    with ThreadPoolExecutor(1) as pool:
+        for name in "ab":
+            with toolreel.run("job", run_id=name):
+                pool.submit(look, f"pool {name}").result()
+                thread = threading.Thread(target=look, args=[f"thread {name}"])
+                thread.start()
+                thread.join()
+    assert calls_by_run(traces) == [("a", "pool a"), ("a", "thread a"), ("b", "pool b"), ("b", "thread b")]
+
+
+def test_concurrent_tasks_keep_their_own_runs(traces):
+    @toolreel.entrypoint(run_id="name")
+    async def job(name):
+        await asyncio.sleep(0)
+        await asyncio.gather(asyncio.to_thread(look, name))
+
+    async def both():
+        await asyncio.gather(job("a"), job("b"))
+
+    asyncio.run(both())
+    assert calls_by_run(traces) == [("a", "a"), ("b", "b")]
+
+
+def test_a_run_inside_a_tool_nests_under_it(traces):
+    @toolreel.tool(side_effect="read")
+    def delegate():
+        with toolreel.run("inner", tags={"depth": 2}):
+            return look("x")
+
+    with toolreel.run("outer", run_id="r", conversation_id="c", tags={"customer": "c-41"}):
+        delegate()
+    outer, tool, inner, leaf = traces.run("r").spans
+    assert [it.parent_id for it in (tool, inner, leaf)] == [it.span_id for it in (outer, tool, inner)]
+    assert (inner.parent_run_id, leaf.conversation_id, leaf.trace_id) == ("r", "c", outer.trace_id)
+    assert json.loads(inner.tags) == {"customer": "c-41", "depth": "2"}
+
+
+def test_an_entrypoint_records_its_arguments_and_what_it_returned(traces):
+    @toolreel.entrypoint(run_id="ticket", tags={"user": lambda given: given["request"]["user"]}, exclude=["request"])
+    def handle(ticket, request):
+        return {"ticket": ticket}
+
+    handle("t-1", request={"user": "ann"})
+    [span] = traces.run("t-1").spans
+    assert (span.arguments, span.result, span.tags) == ('{"ticket":"t-1"}', '{"ticket": "t-1"}', '{"user":"ann"}')
+
+
+def test_a_failing_run_says_why(traces):
+    with pytest.raises(KeyError), toolreel.run("job", run_id="r"):
+        raise KeyError("order")
+    [span] = traces.run("r").spans
+    assert (span.outcome, span.error_code) == ("error", "KeyError")
+
+
+def test_a_generators_run_does_not_leak_into_its_consumer(traces):
+    @toolreel.entrypoint(run_id=lambda _: "r")
+    async def answer():
+        yield look("in")
+        yield look("side")
+
+    async def consume():
+        return [look(f"got {piece}") async for piece in answer()]
+
+    asyncio.run(consume())
+    assert [span.result for span in traces.run("r").spans] == ["inside", "in", "side"]
+
+
+def test_a_retried_run_id_is_one_run_in_order(traces):
+    for attempt in "12":
+        with toolreel.run("job", run_id="r"):
+            look(attempt + "a")
+            look(attempt + "b")
+    assert traces.runs().select("attempts", "tool_calls").rows() == [(2, 4)]
+    assert traces.tool_calls()["result"].to_list() == ["1a", "1b", "2a", "2b"]
+
+
+def test_a_recorded_value_is_kept_with_its_run(traces):
+    with toolreel.run("job", run_id="r"):
+        assert toolreel.recorded("plan", lambda: {"tier": 2}, key="ann") == {"tier": 2}
+    [span] = traces.run("r").own("value")
+    assert (span.name, span.arguments, span.result) == ("plan", '"ann"', '{"tier": 2}')
+
+
+TURN = """
+import json, sys, toolreel
+from toolreel.testing import ScriptedModel, call
+messages = [*json.load(sys.stdin), {"role": "user", "content": "question " + sys.argv[1]}]
+client = toolreel.instrument(ScriptedModel([call("look", at=sys.argv[1]), "answer " + sys.argv[1]]).client())
+with toolreel.run("chat", conversation_id="chat-9"):
+    for _ in range(2):
+        [block] = client.messages.create(model="m", max_tokens=9, messages=messages).to_dict()["content"]
+        messages.append({"role": "assistant", "content": [block]})
+        if "id" in block:
+            messages.append({"role": "user", "content": [{"type": "tool_result", "tool_use_id": block["id"], "content": "seen"}]})
+json.dump(messages, sys.stdout)
+"""
+
+
+def test_three_turns_in_three_processes_read_as_one_conversation(traces):
+    history = "[]"
+    for turn in "123":
+        history = subprocess.check_output([sys.executable, "-c", TURN, turn], input=history, text=True)
+    said = traces.sql("SELECT text FROM messages WHERE conversation_id = 'chat-9' AND text NOT NULL ORDER BY seq")
+    assert said["text"].to_list() == [text for turn in "123" for text in (f"question {turn}", "seen", f"answer {turn}")]
+    assert traces.runs()["tool_calls"].to_list() == [1, 1, 1]

@@ -1,0 +1,47 @@
+import pytest
+
+from toolreel.spans.inference import effect_of_name, outcome_of_result
+
+
+@pytest.mark.parametrize(
+    ("tool", "effect"),
+    [
+        ("get_refund", "read"),
+        ("refund_status", "read"),
+        ("github.listIssues", "read"),
+        ("update_status", "write"),
+        ("crm__contacts__create", "write"),
+        ("SendEmail", "external"),
+        ("issue_refund", "external"),
+        ("bash", "unknown"),
+    ],
+)
+def test_a_tool_is_classed_by_its_verb(tool, effect):
+    assert effect_of_name(tool) == effect
+
+
+@pytest.mark.parametrize(
+    ("result", "outcome"),
+    [
+        ("Error: no such order", "error"),
+        ("KeyError: 'id'", "error"),
+        ("Traceback (most recent call last):\n", "error"),
+        ('{"error": {"code": 4}}', "error"),
+        ('{"success": false}', "error"),
+        ("503 Service Unavailable", "error"),
+        ("Error: the request timed out", "timeout"),
+        ("TimeoutError: gateway", "timeout"),
+        ('{"error": null, "id": 1}', "ok"),
+        ('{"errors": []}', "ok"),
+        ("Error handling is covered in chapter 3", "ok"),
+        ("timeout = 30", "ok"),
+        ("The log says: Error: disk full", "ok"),
+    ],
+)
+def test_an_unflagged_result_is_judged_by_how_it_begins(result, outcome):
+    assert outcome_of_result(result, None) == (outcome, "default" if outcome == "ok" else "text")
+
+
+def test_a_flag_outranks_the_text():
+    assert outcome_of_result("Error: quoted from a log", False) == ("ok", "signal")
+    assert outcome_of_result("all well", True) == ("error", "signal")
