@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from toolreel.values.codec import dumps
 from toolreel_analysis.cli.options import Format
@@ -22,16 +23,18 @@ def say(message: str) -> None:
     sys.stderr.write(printable(message) + "\n")
 
 
-def print_rows(rows: Iterable[Row], output: Format, columns: Sequence[str], *, brief: Sequence[str] = ()) -> None:
+def print_rows(
+    rows: Iterable[Row], output: Format, columns: Sequence[str], *, brief: Sequence[str] = (), header: bool = True
+) -> None:
     """Print rows of JSON values. A table shows only the `brief` columns, if any are given."""
     if output == "jsonl":
         sys.stdout.writelines(_json_line(row) for row in rows)
     elif output == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(inert_cell, columns))
+        writer.writerows([map(inert_cell, columns)] if header else [])
         writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
     else:
-        sys.stdout.writelines(_table(list(rows), brief or columns))
+        sys.stdout.writelines(islice(_table(list(rows), brief or columns), 0 if header else 2, None))
 
 
 @contextmanager

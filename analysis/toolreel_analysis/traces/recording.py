@@ -27,7 +27,7 @@ class Recording:
 
     run_id: str
     spans: list[Span]
-    """In order of `seq`. Those of a run id that was tried again hold every attempt; each has its own `trace_id`."""
+    """In order of `seq`. Those of a run id that was tried again hold every attempt, each after its own run span."""
     entries: list[Entry]
     """All the history of its threads, which may go beyond what this run sent."""
     inherited_results: dict[str, str]
@@ -37,6 +37,11 @@ class Recording:
     def history(self) -> History:
         own = {span.result_digest: span.result for span in self.spans if span.result_digest and span.result}
         return History(self.entries, self.inherited_results | own)
+
+    def _repr_html_(self) -> str:
+        from toolreel_analysis.display import run_html
+
+        return run_html(self)
 
     def own(self, kind: Kind) -> list[Span]:
         """The run's spans of one kind, without those of nested runs."""

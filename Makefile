@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint format bench
+
+demo: .venv/ready  ## Record a scripted agent, find its failures and replay it
+	$(BIN)/toolreel demo
+
+test: .venv/ready  ## Tests that need a server, a browser or the corpus skip without it, and say so
+	$(BIN)/pytest -n auto
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/ready
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+bench: .venv/ready  ## One table of ratios; `make bench ONLY=recording` for a part
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/python -m uv pip install --quiet --compile-bytecode --editable '.[dev]'
+	touch $@
