@@ -1,58 +1,56 @@
 """One small interface over SQLite and PostgreSQL."""
 
-import os
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from toolreel.errors import ToolreelError, require
+from toolreel.errors import ToolreelError
 
-Execute = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]
-"""Runs one statement with `?` placeholders and returns its rows."""
+Rows = list[tuple[Any, ...]]
 
-_WAIT_SECONDS = 10
+WAIT_SECONDS = 10
+"""How long a connection or a lock is waited for."""
 
 
 class StateUnavailable(ToolreelError):
     """The state database cannot be reached."""
 
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"The state database cannot be reached: {cause}")
+
+
+class Execute(Protocol):
+    """An open transaction."""
+
+    now: float
+    """Seconds since the epoch by the one clock that every user of the database shares."""
+
+    def __call__(self, statement: str, parameters: Sequence[object] = (), /) -> Rows:
+        """Run one statement with `?` placeholders and return its rows."""
+
 
 class Database:
-    """The state database: a folder that holds a SQLite file, or a `postgresql://` URL."""
+    """The state database: a folder that holds a SQLite file, or a `postgresql://` URL.
 
-    def __init__(self, location: str) -> None:
+    Connections are kept by the process, so this object is cheap. `schema` is run once on each of them.
+    """
+
+    def __init__(self, location: str, schema: tuple[str, ...] = ()) -> None:
         self.location = location
-        self._postgres = location.startswith(("postgresql://", "postgres://"))
+        self._schema = schema
+        self._is_postgres = location.startswith(("postgresql://", "postgres://"))
+
+    def exists(self) -> bool:
+        """False for a folder that nothing was ever kept in. A reader asks first, so as not to create one."""
+        from toolreel.state import sqlite
+
+        return self._is_postgres or sqlite.file_in(self.location).exists()
 
     @contextmanager
-    def transaction(self) -> Iterator[Execute]:
-        """Commit the block's statements together. Raises StateUnavailable."""
-        driver = require("psycopg", extra="postgres") if self._postgres else sqlite3
-        connection = None
-        try:
-            connection = self._connect(driver)
+    def transaction(self, lock: str = "") -> Iterator[Execute]:
+        """Commit the block's statements together, one block at a time for each `lock`. Raises StateUnavailable."""
+        from toolreel.state import postgres, sqlite
 
-            def execute(statement: str, parameters: Sequence[object]) -> list[tuple[Any, ...]]:
-                cursor = connection.execute(statement.replace("?", "%s") if self._postgres else statement, parameters)
-                return list(cursor.fetchall()) if cursor.description else []
-
-            execute("SELECT pg_advisory_xact_lock(8676)" if self._postgres else "BEGIN IMMEDIATE", ())
+        backend = postgres.transaction if self._is_postgres else sqlite.transaction
+        with backend(self.location, self._schema, lock) as execute:
             yield execute
-            connection.commit()
-        except (driver.Error, OSError) as error:
-            raise StateUnavailable(f"The state database cannot be reached: {error}") from error
-        finally:
-            if connection is not None:
-                connection.close()
-
-    def _connect(self, driver: Any) -> Any:
-        if self._postgres:
-            return driver.connect(self.location, connect_timeout=_WAIT_SECONDS)
-        folder = Path(self.location)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = folder / "state.db"
-        if not file.exists():
-            os.close(os.open(file, os.O_CREAT, 0o600))
-        return driver.connect(file, timeout=_WAIT_SECONDS, isolation_level=None)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_args
 
@@ -12,30 +13,100 @@ from toolreel.spans.span import DeclaredEffect
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+MIN_CHARS = 500
+"""The smallest result cap that leaves room for a cursor and some of the result."""
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Tool:
+    """A tool's contract. `tool` describes the fields."""
+
     name: str
     function: Callable[..., Any]
     side_effect: DeclaredEffect
-    timeout: float | None
-    identity: tuple[str, ...] | None
+    timeout: float | None = 60
+    identity: tuple[str, ...] | None = None
+    max_chars: int | None = 8000
+    version: str = "1"
+    strict: bool = True
+    retries: int = 2
+    idempotent: bool = False
+    definite: tuple[type[Exception], ...] = ()
+    needs_approval: bool = False
+    preview: Callable[..., Any] | None = None
+    status: Callable[..., Any] | None = None
+    check_first: bool = False
+    description: str | None = None
+    input_schema: dict[str, Any] | None = None
+    """For a tool that is defined elsewhere. Its function then takes any keywords."""
+
+    def __post_init__(self) -> None:
+        problems = {
+            f"side_effect must be 'read', 'write' or 'external', not {self.side_effect!r}": (
+                self.side_effect not in get_args(DeclaredEffect)
+            ),
+            "timeout must be a positive number of seconds, or None": self.timeout is not None and self.timeout <= 0,
+            f"max_chars must be at least {MIN_CHARS}, or None": self.max_chars is not None
+            and self.max_chars < MIN_CHARS,
+            "retries cannot be negative": self.retries < 0,
+            "check_first needs a status function": self.check_first and self.status is None,
+        }
+        for problem in filter(problems.get, problems):
+            raise ToolreelError(f"Tool {self.name}: {problem}.")
+
+    @property
+    def is_approved_first(self) -> bool:
+        return self.needs_approval or self.side_effect == "external"
+
+    @property
+    def safe_retries(self) -> int:
+        """A write is retried only if the downstream deduplicates it."""
+        return self.retries if self.side_effect == "read" or self.idempotent else 0
 
 
 registered: dict[str, Tool] = {}
 """Every wrapped tool by name. Replay can intercept only these."""
+
+guarded: ContextVar[Tool | None] = ContextVar("toolreel_guarded", default=None)
+"""The tool that an executor is calling, and has recorded already. Decorators around the wrapper still run."""
 
 
 def tool(
     *,
     side_effect: DeclaredEffect,
     name: str | None = None,
-    timeout: float | None = None,
+    timeout: float | None = Tool.timeout,
     identity: Sequence[str] | None = None,
+    max_chars: int | None = Tool.max_chars,
+    version: str = Tool.version,
+    strict: bool = True,
+    retries: int = Tool.retries,
+    idempotent: bool = False,
+    definite: Sequence[type[Exception]] = (),
+    needs_approval: bool = False,
+    preview: Callable[..., Any] | None = None,
+    status: Callable[..., Any] | None = None,
+    check_first: bool = False,
 ) -> Callable[[F], F]:
-    """Declare a tool. Called directly, the function is recorded and otherwise behaves as before."""
-    if side_effect not in get_args(DeclaredEffect):
-        raise ToolreelError(f"side_effect must be 'read', 'write' or 'external', not {side_effect!r}")
+    """Declare a tool. Called directly, it is recorded and otherwise behaves as before; a Toolbox enforces the rest.
+
+    Args:
+        side_effect: `read`, `write` (reversible) or `external` (irreversible, or leaves the system).
+        name: By default the function's.
+        timeout: Seconds for the call and its retries. With None, it runs on the caller's thread.
+        identity: The arguments that make two calls the same action; by default all. Injected ones always count.
+        max_chars: The most that the model is given at once.
+        version: Recorded with each call.
+        strict: False allows arguments that strict mode cannot describe, such as a free-form dict.
+        retries: Further attempts after a transport failure, for reads and `idempotent` writes.
+        idempotent: The downstream deduplicates this write, so it is safe to send again.
+        definite: Exceptions which mean that a write surely did not happen.
+        needs_approval: Ask first, as an `external` tool always does.
+        preview: A dry run, shown to the approver. It takes whichever of the tool's arguments it names.
+        status: Looks a write up downstream, and takes arguments likewise, or `idempotency_key`. It returns the
+            write's result, or None if it did not happen, and raises if it cannot tell.
+        check_first: Ask `status` before the first attempt too.
+    """
 
     def decorate(function: F) -> F:
         contract = Tool(
@@ -43,11 +114,20 @@ def tool(
             function=function,
             side_effect=side_effect,
             timeout=timeout,
-            identity=None if identity is None else tuple(identity),
+            identity=None if identity is None else (identity,) if isinstance(identity, str) else tuple(identity),
+            max_chars=max_chars,
+            version=version,
+            strict=strict,
+            retries=retries,
+            idempotent=idempotent,
+            definite=tuple(definite),
+            needs_approval=needs_approval,
+            preview=preview,
+            status=status,
+            check_first=check_first,
         )
-        registered[contract.name] = contract
         wrapper: Any = functools.wraps(function)(_recording(contract))
-        wrapper.toolreel_tool = contract
+        wrapper.toolreel_tool = registered[contract.name] = contract
         return wrapper  # type: ignore[no-any-return]
 
     return decorate
@@ -55,10 +135,37 @@ def tool(
 
 def _recording(contract: Tool) -> Callable[..., Any]:
     function = contract.function
-    parameters = inspect.signature(function).parameters.values()
+    open_call = _opener(contract)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if guarded.get() is contract:
+            guarded.set(None)
+            return function(*args, **kwargs)
+        with open_call(args, kwargs) as running:
+            running.value = running.answer.produce() if running.answer else function(*args, **kwargs)
+        return running.value
+
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        if guarded.get() is contract:
+            guarded.set(None)
+            return await function(*args, **kwargs)
+        with open_call(args, kwargs) as running:
+            running.value = running.answer.produce() if running.answer else await function(*args, **kwargs)
+        return running.value
+
+    return call_async if inspect.iscoroutinefunction(function) else call
+
+
+def _opener(contract: Tool) -> Callable[[tuple[Any, ...], dict[str, Any]], ToolCall]:
+    parameters = inspect.signature(contract.function).parameters.values()
     positional = [it.name for it in parameters if it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD)]
     receiver = positional[0] if positional[:1] in (["self"], ["cls"]) else None
     defaults = {it.name: it.default for it in parameters if it.default is not it.empty}
+    unknown = set(contract.identity or ()) - {it.name for it in parameters}
+    if unknown and not any(it.kind is it.VAR_KEYWORD for it in parameters):
+        raise ToolreelError(
+            f"Tool {contract.name}: identity names {min(unknown)!r}, which is not one of its arguments."
+        )
 
     def open_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
         arguments = dict(zip(positional, args, strict=False), **kwargs) if args else kwargs
@@ -69,20 +176,10 @@ def _recording(contract: Tool) -> Callable[..., Any]:
         return ToolCall(
             contract.name,
             arguments,
-            function=function,
+            function=contract.function,
             side_effect=contract.side_effect,
             identity=contract.identity,
             defaults=defaults if defaults and not defaults.keys() <= arguments.keys() else None,
         )
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        with open_call(args, kwargs) as running:
-            running.value = running.answer.produce() if running.answer else function(*args, **kwargs)
-        return running.value
-
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        with open_call(args, kwargs) as running:
-            running.value = running.answer.produce() if running.answer else await function(*args, **kwargs)
-        return running.value
-
-    return call_async if inspect.iscoroutinefunction(function) else call
+    return open_call

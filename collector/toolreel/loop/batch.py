@@ -1,0 +1,183 @@
+"""The tool_uses of one reply: each is checked, then reads run together and writes one at a time, in order."""
+
+import difflib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from toolreel.errors import ToolreelError
+from toolreel.loop.approval import Approver
+from toolreel.loop.body import Job, run_read
+from toolreel.loop.builtin import BUILT_IN, run_built_in
+from toolreel.loop.call import Use
+from toolreel.loop.memory import memory_of
+from toolreel.loop.permission import is_approved
+from toolreel.loop.steps import Steps, Together
+from toolreel.loop.writes import GuardedWrite
+from toolreel.record import seams
+from toolreel.record.tool_call import ToolCall
+from toolreel.tools.errors import ToolError
+from toolreel.values.codec import JsonObject
+
+if TYPE_CHECKING:
+    from toolreel.loop.toolbox import Toolbox
+    from toolreel.tools.interface import Arguments, Interface
+
+_BAD_ARGUMENTS = ("invalid_arguments", "unknown_id")
+
+
+@dataclass(kw_only=True)
+class Batch:
+    """Once `steps` has ended, even by an exception, every one of `uses` has its result."""
+
+    toolbox: "Toolbox"
+    blocks: Sequence[JsonObject]
+    messages: Sequence[JsonObject]
+    injected: Mapping[str, dict[str, Any]]
+    """By tool."""
+    approvers: Mapping[str, Approver] = field(default_factory=dict)
+    """By call id, in place of the Toolbox's approver."""
+    refusal: ToolError | None = None
+    """Answer every call with this, and run none."""
+    seconds_left: float | None = None
+    """Shortens the timeout of reads. A write is given its whole timeout, since cutting it short leaves it in doubt."""
+    uses: list[Use] = field(default_factory=list)
+
+    @property
+    def results(self) -> list[JsonObject]:
+        return [use.result for use in self.uses if use.result is not None]
+
+    def steps(self) -> Steps[None]:
+        try:
+            jobs = [job for block in self.blocks if (job := self._admit(block))]
+            self._count_invalid()
+            for is_parallel, group in itertools.groupby(jobs, _is_parallel):
+                yield from self._run_group(list(group), is_parallel=is_parallel)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.uses += [self._open(block) for block in self.blocks[len(self.uses) :]]
+            for use in self.uses:
+                use.interrupt(error)
+            raise
+        for use in self.uses:
+            if use.result and use.span.outcome in ("ok", "deduplicated"):
+                memory_of(use.run).sources.add_result(use.input, use.result["content"])
+
+    def _run_group(self, jobs: list[Job], *, is_parallel: bool) -> Steps[None]:
+        if is_parallel and len(jobs) > 1 and not self._is_held():
+            yield Together([self._run(job) for job in jobs])
+            return
+        for job in jobs:
+            if self._is_held():
+                message = "This call has not run, because an earlier one is waiting for approval."
+                job.use.reject("held", message, "Tell the user that it is waiting for approval.")
+            else:
+                yield from self._run(job)
+
+    def _is_held(self) -> bool:
+        return any(use.pending for use in self.uses)
+
+    def _run(self, job: Job) -> Steps[None]:
+        box, contract = self.toolbox, job.tool.contract
+        approver = self.approvers.get(job.use.id, box.approve)
+        if contract in BUILT_IN:
+            yield from run_built_in(job, box.tools)
+        elif contract.side_effect != "read":
+            has_identity = _identity(job.tool) is not None
+            yield from GuardedWrite(
+                job, has_identity=has_identity, ttl=box.key_ttl, approve=approver, allow_repeat=box.allow_repeat
+            ).steps()
+        elif not contract.needs_approval or (yield from is_approved(job, approver)):
+            yield from run_read(job)
+
+    def _admit(self, block: JsonObject) -> Job | None:
+        """Open a call's span, and end it unless it may run."""
+        tool, arguments, error = self.toolbox.tools.get(block["name"]), None, self.refusal
+        try:
+            if error is None and tool is not None:
+                arguments = tool.validate(block.get("input"), self.injected.get(tool.name, {}))
+        except ToolError as invalid:
+            error = invalid
+        except Exception as cause:  # from one of the application's own validators
+            error = ToolError(f"{type(cause).__name__}: {cause}", code="invalid_arguments", retryable=True)
+        self.uses.append(use := self._open(block, arguments))
+        if tool is None:
+            use.fail("rejected", error or self._unknown(use.name))
+        elif memory_of(use.run).invalid[use.name] >= self.toolbox.max_invalid:
+            message = f"{use.name} was called with bad arguments {self.toolbox.max_invalid} times in a row."
+            use.reject("too_many_attempts", message, "Stop calling it. Tell the user what you could not do.")
+        elif error := error or self._ungrounded(use, arguments):
+            use.fail("rejected", error)
+        elif arguments is not None:
+            return Job(use=use, tool=tool, arguments=arguments, timeout=self._timeout(tool))
+        return None
+
+    def _open(self, block: JsonObject, arguments: "Arguments | None" = None) -> Use:
+        tool = self.toolbox.tools.get(block["name"])
+        contract = tool and tool.contract
+        seam = ToolCall(
+            block["name"],
+            arguments.given if arguments else block.get("input"),
+            function=contract.function if contract else None,
+            side_effect=contract.side_effect if contract else None,
+            identity=_identity(tool) if tool else None,
+            defaults=arguments.defaults if arguments else None,
+            call_id=block["id"],
+            source="toolbox",
+        )
+        use = Use(block, seam, contract.max_chars if contract else None)
+        if tool is not None:
+            use.notes["version"] = tool.contract.version
+            if tool.injected:
+                use.notes["injected"] = list(tool.injected)
+            if arguments and seam.span.idempotency_key is None and tool.contract.side_effect != "read":
+                raise ToolreelError(f"No key could be made for {tool.name}, so it cannot run; the log says why.")
+        return use
+
+    def _timeout(self, tool: "Interface") -> float | None:
+        timeout = tool.contract.timeout
+        if timeout is None or self.seconds_left is None or tool.contract.side_effect != "read":
+            return timeout
+        return min(timeout, round(self.seconds_left, 3))
+
+    def _unknown(self, name: str) -> ToolError:
+        if name in self.toolbox.withheld:
+            return ToolError(
+                f"This agent may not use {name}.", code="not_allowed", hint="Tell the user that you cannot."
+            )
+        names = difflib.get_close_matches(name[:200], self.toolbox.tools, n=20, cutoff=0)
+        hint = f"Use one of: {', '.join(names)}." if names else "Answer without tools."
+        return ToolError(f"There is no tool called {name}.", code="unknown_tool", hint=hint)
+
+    def _ungrounded(self, use: Use, arguments: "Arguments | None") -> ToolError | None:
+        if arguments is None or not arguments.record_ids:
+            return None
+        sources = memory_of(use.run).sources
+        sources.read(self.messages)
+        for record_id, marker in arguments.record_ids:
+            if not sources.has(record_id, from_user=marker.from_user):
+                hint = "Look the record up first, and use the id exactly as it is returned. Never guess an id."
+                message = f"No earlier result returned the id {record_id!r}."
+                return ToolError(message, code="unknown_id", hint=hint, retryable=True)
+        return None
+
+    def _count_invalid(self) -> None:
+        """Several bad calls in one reply are one attempt, since the model had seen none of the errors."""
+        if self.uses:
+            invalid = memory_of(self.uses[0].run).invalid
+            refused = {use.name for use in self.uses if use.span.error_code in _BAD_ARGUMENTS}
+            invalid.update(refused)
+            for name in {use.name for use in self.uses if use.result is None}:
+                del invalid[name]
+
+
+def _is_parallel(job: Job) -> bool:
+    return job.tool.contract.side_effect == "read" and not job.tool.contract.needs_approval
+
+
+def _identity(tool: "Interface") -> tuple[str, ...] | None:
+    configured = seams.handler().recorder.config.tools.get(tool.name)
+    named = configured.identity if tool.contract.identity is None and configured else tool.contract.identity
+    return None if named is None else (*named, *tool.injected)

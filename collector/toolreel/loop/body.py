@@ -1,0 +1,99 @@
+"""Running a tool's body: its timeout, its retries and its result cap."""
+
+import inspect
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from toolreel.loop.call import Use
+from toolreel.loop.steps import Sleep, Steps, TimedOut, Work, work
+from toolreel.record.scope import scope
+from toolreel.tools.errors import ToolError, explain
+from toolreel.tools.tool import guarded
+from toolreel.values.plain import render
+
+if TYPE_CHECKING:
+    from toolreel.tools.interface import Arguments, Interface
+
+BACKOFF_SECONDS = 0.25
+"""Before the first retry. It doubles each time, with jitter."""
+_LONGEST_BACKOFF = 30.0
+
+_jitter = random.SystemRandom()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A call that has passed validation."""
+
+    use: Use
+    tool: "Interface"
+    arguments: "Arguments"
+    timeout: float | None
+
+
+class Failed(Exception):
+    """The last attempt failed. It is `definite` only if every attempt's failure was."""
+
+    def __init__(self, error: ToolError, cause: Exception, *, definite: bool) -> None:
+        self.error, self.cause, self.definite = error, cause, definite
+
+
+def attempts(job: Job, late: Callable[[Any, BaseException | None], None] | None = None) -> Steps[Any]:
+    """What the tool returned. Raises Failed or TimedOut. `late` hears how an attempt that was not waited for ended."""
+    contract, began = job.tool.contract, time.monotonic()
+    left, definite, attempt = job.timeout, True, 1
+    while True:
+        try:
+            return (yield Work(_bound(job, left), left, late))
+        except TimedOut:
+            raise
+        except Exception as cause:
+            error = explain(cause, contract.definite)
+            definite = definite and error.definite
+            backoff = min(BACKOFF_SECONDS * 2 ** (attempt - 1), _LONGEST_BACKOFF)
+            pause = error.retry_after or backoff * _jitter.uniform(0.5, 1)
+            left = job.timeout and job.timeout - (time.monotonic() - began) - pause
+            has_time = pause <= _LONGEST_BACKOFF and (left is None or left > 0)
+            if not (error.is_transient and attempt <= contract.safe_retries and has_time):
+                raise Failed(error, cause, definite=definite) from None
+        job.use.notes["attempts"] = attempt = attempt + 1
+        yield Sleep(pause)
+
+
+def run_read(job: Job) -> Steps[None]:
+    use = job.use
+    if (answer := use.seam.start()) is not None:
+        return use.adopt(answer)
+    use.started = True
+    try:
+        text, is_json = render((yield from attempts(job)))
+    except TimedOut:
+        return use.fail("timeout", ToolError(f"{use.name} did not answer within {job.timeout:g} s.", code="timeout"))
+    except Failed as failed:
+        return use.fail("timeout" if failed.error.code == "timeout" else "error", failed.error, failed.cause)
+    if use.max_chars is not None and len(text) > use.max_chars:
+        text = yield from work(partial(use.capped, text))
+    return use.succeed(text, is_json=is_json)
+
+
+def _bound(job: Job, timeout: float | None) -> Callable[[], Any]:
+    """The body with its arguments. The driver runs it in a context of its own."""
+    tool, supplied = job.tool, {"idempotency_key": job.use.span.idempotency_key, "timeout": timeout}
+    values = job.arguments.values | {name: supplied[name] for name in tool.supplied}
+
+    def enter() -> None:
+        scope.set(job.use.seam.inside)
+        guarded.set(tool.contract)
+
+    def call() -> Any:
+        enter()
+        return tool.function(**values)
+
+    async def call_async() -> Any:
+        return await call()
+
+    return call_async if inspect.iscoroutinefunction(inspect.unwrap(tool.function)) else call

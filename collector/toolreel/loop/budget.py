@@ -1,0 +1,65 @@
+"""Limits on one run. Readings are recorded, so that a replay stops where the run did."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from toolreel.errors import ToolreelError
+from toolreel.loop.stops import Status
+from toolreel.record.outside import recorded
+from toolreel.spans.cost import Usage, cost_of
+from toolreel.values.codec import JsonObject
+from toolreel.wire import ANTHROPIC
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    model: str
+    steps: int | None
+    seconds: float | None
+    cost_usd: float | None
+
+    def __post_init__(self) -> None:
+        if any(limit is not None and not limit > 0 for limit in (self.steps, self.seconds, self.cost_usd)):
+            raise ToolreelError("max_steps, max_seconds and max_cost_usd must be positive, or None for no limit.")
+        if self.cost_usd is not None and cost_of(self.model, Usage(input=1, output=1)) is None:
+            raise ToolreelError(
+                f"max_cost_usd cannot be enforced, because no price is known for the model {self.model!r}. "
+                "Upgrade genai-prices, or limit the run by max_steps instead."
+            )
+
+
+class Budget:
+    """What a run has used. A resumed run starts from what it had used before; the wait is not counted."""
+
+    def __init__(self, limits: Limits, *, steps: int = 0, seconds: float = 0.0, cost_usd: float = 0.0) -> None:
+        self._limits = limits
+        self.steps, self._cost_usd = steps, cost_usd
+        self._began = time.monotonic() - seconds
+
+    def used(self) -> JsonObject:
+        return {"steps": self.steps, "seconds": time.monotonic() - self._began, "cost_usd": self._cost_usd}
+
+    def seconds_left(self) -> float | None:
+        if (limit := self._limits.seconds) is None:
+            return None
+        return _reading("clock", lambda: round(limit - (time.monotonic() - self._began), 3))
+
+    def charge(self, reply: JsonObject) -> None:
+        self.steps += 1
+        if self._limits.cost_usd is not None:
+            usage = ANTHROPIC.split_response(reply).usage
+            self._cost_usd += _reading(
+                "spend", lambda: cost_of(reply.get("model"), usage) or cost_of(self._limits.model, usage) or 0.0
+            )
+
+    def exhausted(self) -> Status | None:
+        """The limit that forbids another model call. Time is checked by each attempt at one."""
+        limits = self._limits
+        if limits.steps is not None and self.steps >= limits.steps:
+            return "max_steps"
+        return "max_cost" if limits.cost_usd is not None and self._cost_usd >= limits.cost_usd else None
+
+
+def _reading(what: str, read: Callable[[], float]) -> float:
+    return recorded(f"toolreel.{what}", read)

@@ -1,0 +1,174 @@
+"""What `Agent` and `AsyncAgent` share, which is everything but the waiting."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, TypedDict
+
+from toolreel.errors import ToolreelError
+from toolreel.loop import pausing
+from toolreel.loop.approval import Approver, Decision
+from toolreel.loop.budget import Budget, Limits
+from toolreel.loop.grounding import as_dict
+from toolreel.loop.memory import memory_of
+from toolreel.loop.results import RunResult
+from toolreel.loop.steps import Emit, Steps
+from toolreel.loop.stops import Status
+from toolreel.loop.toolbox import Toolbox, ToolLike
+from toolreel.loop.turn import Turn, answer_leftovers
+from toolreel.loop.verbatim import Verbatim
+from toolreel.record.runs import RunBlock
+from toolreel.spans.attributes import annotate
+from toolreel.values.codec import JsonObject, digest, encode, loads
+from toolreel.values.plain import revive
+
+Prompt = str | Sequence[Any] | None
+"""The user's words or content blocks; None to go on from `messages`."""
+
+
+class RunOptions(TypedDict, total=False):
+    messages: Sequence[Any]
+    """The conversation so far, such as an earlier result's `messages`."""
+    run_id: str | None
+    """Give a retried task the same one, and its writes do not run again."""
+    conversation_id: str | None
+    tags: Mapping[str, object] | None
+    inject: Mapping[str, object] | None
+    """Values for the tools' `Injected` parameters."""
+
+
+class AgentCore:
+    """A tool-calling loop. It keeps nothing between runs, so threads and tasks can share it.
+
+    Args:
+        client: An Anthropic client for the API, Bedrock or Vertex. A copy of it is instrumented.
+        model: The model's id.
+        system: The system prompt, as text or blocks.
+        tools: `@tool` functions, or a `Toolbox`, which describes the next five options.
+        name: What its runs are recorded under.
+        max_steps: Model calls in one run. The last reply's tools still run.
+        max_seconds: Wall-clock time in one run.
+        max_cost_usd: Once a run has spent this much, the model is not called again.
+        max_tokens: In one reply.
+        disable_parallel_tool_use: Have the model make one call at a time.
+        request: Further keywords for `messages.create`, such as `thinking`. With `betas`, the beta API is used.
+    """
+
+    _IS_ASYNC: ClassVar[bool]
+
+    def __init__(
+        self,
+        client: Any,
+        *,
+        model: str,
+        system: str | Sequence[Any] | None = None,
+        tools: Iterable[ToolLike] | Toolbox | Verbatim = (),
+        approve: Approver | None = None,
+        allow_repeat: Approver | None = None,
+        allow: Collection[str] | None = None,
+        defer: Collection[str] = (),
+        inject: Mapping[str, object] | None = None,
+        name: str = "agent",
+        max_steps: int | None = 5,
+        max_seconds: float | None = None,
+        max_cost_usd: float | None = None,
+        max_tokens: int = 4096,
+        disable_parallel_tool_use: bool = False,
+        request: Mapping[str, Any] | None = None,
+    ) -> None:
+        from toolreel.loop.model import Model, check_client
+
+        check_client(client, is_async=self._IS_ASYNC)
+        if not isinstance(tools, Toolbox | Verbatim):
+            tools = Toolbox(tools, approve=approve, allow_repeat=allow_repeat, allow=allow, defer=defer, inject=inject)
+        elif approve or allow_repeat or allow is not None or defer or inject:
+            raise ToolreelError("With tools=Toolbox(...), pass approve, allow_repeat, allow, defer and inject to it.")
+        if reserved := {"messages", "tools", "stream", "thread"} & set(request or ()):
+            raise ToolreelError(f"The loop decides {min(reserved)!r} itself, so request= cannot set it.")
+        self.name, self.toolbox = name, tools
+        self._limits = Limits(model=model, steps=max_steps, seconds=max_seconds, cost_usd=max_cost_usd)
+        body: JsonObject = {"model": model, "max_tokens": max_tokens, **(request or {})}
+        if system is not None:
+            body["system"] = system
+        if definitions := tools.definitions:
+            body["tools"] = definitions
+            if disable_parallel_tool_use:
+                body["tool_choice"] = {"type": "auto", **body.get("tool_choice", {}), "disable_parallel_tool_use": True}
+        self._model = Model(client, body, timed=max_seconds is not None)
+
+    def _run(self, prompt: Prompt, options: RunOptions, *, stream: bool) -> Steps[RunResult]:
+        if unknown := options.keys() - RunOptions.__annotations__.keys():
+            raise TypeError(f"A run takes no option {min(unknown)!r}.")
+        history, inject = [as_dict(message) for message in options.get("messages") or ()], options.get("inject") or {}
+        if prompt is None and not history:
+            raise ToolreelError("A run needs a prompt, or messages to go on from.")
+        if isinstance(self.toolbox, Toolbox):
+            answer_leftovers(history)
+        asked = [] if prompt is None else [as_dict({"role": "user", "content": prompt})]
+        block = RunBlock(
+            self.name,
+            run_id=options.get("run_id"),
+            conversation_id=options.get("conversation_id"),
+            tags=options.get("tags"),
+            source="agent",
+            arguments={"prompt": asked[0]["content"] if asked else None, "inject": inject},
+        )
+        annotate(block.run.span, agent={"method": "stream" if stream else "run", "inherited": len(history)})
+        turn = Turn(self._model, self.toolbox, block, Budget(self._limits))
+        turn.messages, turn.stream = history + asked, stream
+        if not (progress := memory_of(block.run).progress).turn_is_named and block.run.key_scope is not None:
+            progress.turn = digest(encode((len(history), turn.messages[-1])))  # what a retry would have in common
+        with block:
+            if isinstance(self.toolbox, Toolbox):
+                self.toolbox.check_scope(self.toolbox.tools)
+                turn.injected = self.toolbox.injected(inject)
+            steps = _conclude(turn, block, turn.loop(), inject)
+            return (yield from _stepping_out(steps, block) if stream else steps)
+
+    def _resume(self, paused_run_id: str, approve: bool | Decision | Approver, run_id: str | None) -> Steps[RunResult]:
+        assert isinstance(self.toolbox, Toolbox)
+        approver: Callable[..., Any] = approve if callable(approve) else lambda request: approve
+        block = RunBlock(self.name, run_id=run_id, source="agent", arguments={"paused_run_id": paused_run_id})
+        annotate(block.run.span, agent={"method": "resume", "inherited": 0})
+        with block:
+            snapshot = yield from pausing.take_up(block.run, paused_run_id)
+            try:
+                inject = revive(loads(snapshot["inject"]))
+                turn = Turn(self._model, self.toolbox, block, Budget(self._limits, **snapshot["used"]))
+                turn.injected = self.toolbox.injected(inject)
+                result = yield from _conclude(turn, block, pausing.go_on(turn, snapshot, approver), inject)
+            except Exception:
+                yield from pausing.let_go(block.run, paused_run_id, finished=False)
+                raise
+            yield from pausing.let_go(block.run, paused_run_id, finished=True)
+            return result
+
+
+def _conclude(turn: Turn, block: RunBlock, steps: Steps[Status], inject: Mapping[str, object]) -> Steps[RunResult]:
+    try:
+        status = yield from steps
+        if status == "needs_approval":
+            yield from pausing.put_aside(turn, block.run, inject)
+    except BaseException as error:
+        vars(error)["toolreel_result"] = turn.result("error" if isinstance(error, Exception) else "cancelled")
+        raise
+    block.status = status
+    block.returned(turn.text)
+    return turn.result(status)
+
+
+def _stepping_out(steps: Steps[RunResult], block: RunBlock) -> Steps[RunResult]:
+    """What the consumer of a stream does between events is not part of the run."""
+    resume: Callable[[Any], Any] = steps.send
+    value: Any = None
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        if isinstance(step, Emit):
+            block.leave()
+        try:
+            resume, value = steps.send, (yield step)
+        except BaseException as error:
+            resume, value = steps.throw, error
+        if isinstance(step, Emit):
+            block.enter()

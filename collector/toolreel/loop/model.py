@@ -1,0 +1,70 @@
+"""One call of the model. The reply is the JSON that the API sent, so that it goes back with nothing added or lost."""
+
+import inspect
+from functools import partial
+from typing import Any
+
+import httpx2
+from anthropic import APITimeoutError
+
+from toolreel.clients import instrument
+from toolreel.clients.anthropic import Seam
+from toolreel.errors import ToolreelError
+from toolreel.loop.budget import Budget
+from toolreel.loop.deadline import Deadline, OutOfTime, seconds_left
+from toolreel.loop.results import TextDelta
+from toolreel.loop.steps import Call, Emit, Steps
+from toolreel.values.codec import JsonObject, loads
+from toolreel.wire import ANTHROPIC
+
+
+def check_client(client: Any, *, is_async: bool) -> None:
+    if not hasattr(client, "middleware"):
+        raise ToolreelError(f"An agent takes an Anthropic client, not {type(client).__name__}.")
+    if inspect.iscoroutinefunction(client.close) != is_async:
+        raise ToolreelError(f"{type(client).__name__} goes with toolreel.{'Agent' if is_async else 'AsyncAgent'}.")
+
+
+class Model:
+    """An instrumented copy of the application's client, and what every request to it says."""
+
+    def __init__(self, client: Any, request: JsonObject, *, timed: bool) -> None:
+        middleware = [entry for entry in client.middleware if not isinstance(entry, Seam)]
+        client = instrument(client.copy(middleware=[*middleware, Deadline()] if timed else middleware))
+        self._messages = client.beta.messages if "betas" in request else client.messages
+        self._request = request
+
+    def ask(self, messages: list[JsonObject], budget: Budget, *, stream: bool) -> Steps[JsonObject | None]:
+        """The reply, or None if the run's time ran out first."""
+        seconds_left.set(budget.seconds_left)
+        try:
+            if stream:
+                return (yield from self._stream(messages))
+            response = yield Call(partial(self._messages.with_raw_response.create, messages=messages, **self._request))
+            return loads(response.http_response.content)  # type: ignore[no-any-return]
+        except OutOfTime:
+            return None
+        except (APITimeoutError, httpx2.TimeoutException):
+            if (left := budget.seconds_left()) is not None and left <= 0:
+                return None
+            raise
+
+    def _stream(self, messages: list[JsonObject]) -> Steps[JsonObject]:
+        source = yield Call(partial(self._messages.create, messages=messages, stream=True, **self._request))
+        advance = partial(next, source, None) if hasattr(source, "__next__") else partial(anext, source, None)
+        events = []
+        try:
+            while (received := (yield Call(advance))) is not None:
+                events.append(event := received.to_dict(mode="json", warnings=False))
+                if event["type"] == "content_block_delta" and event["delta"]["type"] == "text_delta":
+                    yield Emit(TextDelta(text=event["delta"]["text"]))
+        except GeneratorExit:
+            raise
+        except BaseException:
+            yield Call(source.close)
+            raise
+        reply = ANTHROPIC.assemble(events)
+        for block in reply["content"]:
+            if block["type"] == "tool_use" and not isinstance(block["input"], dict):  # cut off, and the API needs one
+                block["input"] = {}
+        return reply

@@ -1,0 +1,60 @@
+"""Putting a run aside until someone decides, and going on with it in any process."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+
+from toolreel.loop.approval import Approver
+from toolreel.loop.memory import memory_of
+from toolreel.loop.steps import Steps, outside
+from toolreel.loop.stops import Status
+from toolreel.loop.turn import Turn
+from toolreel.record.run import Run
+from toolreel.state import paused
+from toolreel.state.claims import Progress
+from toolreel.state.tables import open_state
+from toolreel.values.codec import JsonObject, dumps, encode, loads
+from toolreel.values.plain import plain
+
+
+def put_aside(turn: Turn, run: Run, inject: Mapping[str, object]) -> Steps[None]:
+    snapshot = {
+        "agent": run.span.agent,
+        "conversation_id": run.span.conversation_id,
+        "key_scope": run.key_scope or run.id,
+        "tags": run.tags,
+        "messages": turn.messages,
+        "inject": dumps(plain(inject)),
+        "pending": [request.call_id for request in turn.pending],
+        "waiting": turn.waiting,
+        "used": turn.budget.used(),
+        "progress": asdict(memory_of(run).progress),
+    }
+    yield from outside("pause", partial(paused.pause, open_state(run.recorder.config), run.id, snapshot))
+
+
+def take_up(run: Run, paused_run_id: str) -> Steps[JsonObject]:
+    """Make this run the continuation of a paused one: the same conversation, tags and keys."""
+    database = open_state(run.recorder.config)
+    # As text, so that a replay hands back the very JSON, with nothing in it revived as a Python value.
+    text = yield from outside("resume", lambda: dumps(paused.take(database, paused_run_id, str(run.span.agent))))
+    snapshot: JsonObject = loads(text)
+    run.span.conversation_id, run.key_scope = snapshot["conversation_id"], snapshot["key_scope"]
+    run.tags |= snapshot["tags"]
+    run.span.tags = run.redactor.json(encode(run.tags)).decode() if run.tags else None
+    memory_of(run).progress = Progress(**snapshot["progress"])
+    return snapshot
+
+
+def go_on(turn: Turn, snapshot: JsonObject, approver: Approver) -> Steps[Status]:
+    """Answer the calls that waited, in place of the results that said so, and loop."""
+    *turn.messages, answers = snapshot["messages"]
+    blocks = [block for block in turn.messages[-1]["content"] if block.get("id") in snapshot["waiting"]]
+    approvers = dict.fromkeys(snapshot["pending"], approver)
+    status = yield from turn.answer(blocks, approvers=approvers, earlier=answers["content"])
+    return status or (yield from turn.loop())
+
+
+def let_go(run: Run, paused_run_id: str, *, finished: bool) -> Steps[None]:
+    action = paused.forget if finished else paused.put_back
+    yield from outside("resumed", partial(action, open_state(run.recorder.config), paused_run_id))

@@ -1,0 +1,82 @@
+"""What the rules can wait for.
+
+Every rule is written once, as a generator that yields these steps and is sent their results or thrown their errors.
+`sync_driver` and `async_driver` do the waiting.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Call:
+    """Call the SDK, and await what it returns if need be."""
+
+    function: Callable[[], Any]
+
+
+@dataclass(slots=True)
+class Work:
+    """Call something that may block or be a coroutine function, such as a tool, an approver or the database.
+
+    When the timeout passes, `TimedOut` is thrown. A thread cannot be stopped, so it runs on; a coroutine is cancelled,
+    unless there is a `late` to give its value or exception to.
+    """
+
+    function: Callable[[], Any]
+    timeout: float | None = None
+    late: Callable[[Any, BaseException | None], None] | None = None
+
+
+@dataclass(slots=True)
+class Outside:
+    """Take the result of some steps as a recorded value. A replay supplies it, and they never run."""
+
+    name: str
+    steps: "Callable[[], Steps[Any]]"
+    key: str | None = None
+
+
+@dataclass(slots=True)
+class Together:
+    """Run several at once. If any of them raises, the first error is thrown once all have ended."""
+
+    branches: "Sequence[Steps[None]]"
+
+
+@dataclass(slots=True)
+class Sleep:
+    seconds: float
+
+
+@dataclass(slots=True)
+class Emit:
+    """Hand an event to whoever is iterating over the stream. If they have left, `Abandoned` is thrown."""
+
+    event: Any
+
+
+Step = Call | Work | Outside | Together | Sleep | Emit
+Steps = Generator[Step, Any, T]
+
+
+class TimedOut(Exception):
+    """Our own timeout, as against a TimeoutError that the work raised."""
+
+
+class Abandoned(BaseException):
+    """The consumer of a stream stopped early."""
+
+
+def work(function: Callable[[], T], timeout: float | None = None) -> Steps[T]:
+    result: T = yield Work(function, timeout)
+    return result
+
+
+def outside(what: str, function: Callable[[], T], key: str | None = None) -> Steps[T]:
+    """Do some work whose result, which must be plain JSON, is recorded as `toolreel.<what>`."""
+    result: T = yield Outside(f"toolreel.{what}", lambda: work(function), key)
+    return result

@@ -1,0 +1,222 @@
+"""The guards on a write: the ledger, approval and doubt."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from toolreel.loop import workers
+from toolreel.loop.approval import Approver, decide
+from toolreel.loop.body import Failed, Job, attempts
+from toolreel.loop.memory import memory_of
+from toolreel.loop.permission import is_approved, note_decision, request_for
+from toolreel.loop.status import STATUS_TOOL, ask_downstream, settle
+from toolreel.loop.steps import Outside, Steps, TimedOut, work
+from toolreel.spans.keys import identity_of
+from toolreel.state import heartbeat
+from toolreel.state.claims import Write
+from toolreel.state.database import StateUnavailable
+from toolreel.state.ledger import ID_LENGTH, Ledger, Verdict
+from toolreel.tools.errors import ToolError, explain
+from toolreel.values.codec import dumps, loads
+from toolreel.values.plain import plain, render
+
+log = logging.getLogger("toolreel")
+
+_REPEAT_NOTE = "This was already done, so it was not run again. Here is the result from then."
+
+
+class GuardedWrite:
+    def __init__(
+        self, job: Job, *, has_identity: bool, ttl: float, approve: Approver | None, allow_repeat: Approver | None
+    ) -> None:
+        self._job, self._use, self._approve, self._allow_repeat = job, job.use, approve, allow_repeat
+        use, contract = job.use, job.tool.contract
+        arguments = use.span.arguments or "{}"
+        injected = {name: job.arguments.values[name] for name in job.tool.injected}
+        self._ledger = Ledger(use.state)
+        self._progress = memory_of(use.run).progress
+        self._write = Write(
+            scope=use.scope,
+            tool=use.name,
+            identity=use.span.identity or arguments,
+            subject=None if has_identity else identity_of(arguments, list(injected)),
+            reversible=contract.side_effect == "write",
+            arguments=arguments,
+            input=dumps({"input": use.input, "injected": plain(injected)}),
+            run_id=use.run.id,
+            owner=use.span.span_id,
+            timeout=job.timeout,
+            ttl=ttl,
+        )
+
+    def steps(self) -> Steps[None]:
+        """Nothing is claimed while a person thinks, and nobody is asked about a call that would not run."""
+        use, approved, repeat, checked = self._use, not self._job.tool.contract.is_approved_first, False, set()
+        while use.result is None:
+            ask = partial(self._ledger.ask, self._write, self._progress, claim=approved, repeat=repeat)
+            verdict: Verdict | None = yield from self._reading("ledger", lambda: work(ask))  # noqa: B023
+            if verdict is None:
+                message = "The record of past actions cannot be reached, so nothing may be changed now."
+                use.reject("ledger_unavailable", message, "It has not run. Try again later.", retryable=True)
+            elif verdict["state"] == "in_doubt":
+                if verdict["key"] in checked or not (yield from self._is_settled(verdict["key"])):
+                    message = (
+                        f"An earlier call of {use.name} may or may not have taken effect, so this one has not run."
+                    )
+                    use.fail("rejected", _in_doubt(message, verdict["key"]))
+                checked.add(verdict["key"])
+            elif verdict["state"] == "done":
+                if repeat or not (repeat := (yield from self._may_repeat(verdict))):
+                    self._deduplicate(verdict, verdict.get("result"))
+            elif verdict["state"] == "free":
+                approved = yield from is_approved(self._job, self._approve)
+            else:
+                yield from self._run(verdict)
+
+    def _reading(self, what: str, steps: Callable[[], Steps[Any]]) -> Steps[Any]:
+        """A recorded answer from the ledger, or None if it is out of reach."""
+
+        def read() -> Steps[Any]:
+            try:
+                return (yield from steps())
+            except StateUnavailable as error:
+                log.error("%s was refused. %s", self._use.name, error)
+                return None
+
+        return (yield Outside(f"toolreel.{what}", read, self._use.id))
+
+    def _is_settled(self, key: str) -> Steps[bool]:
+        tool = self._job.tool
+        if tool.contract.status is None:
+            return False
+        found = yield from self._reading("status", lambda: settle(self._use, {tool.name: tool}, key))
+        if found is None or found[0] == "unknown":
+            return False
+        if found[0] == "happened" and self._write.subject is not None:  # this may be the same call in other words
+            self._deduplicate(Verdict(state="done", key=key, occurrence=0), found[1], count=False)
+        return True
+
+    def _may_repeat(self, verdict: Verdict) -> Steps[bool]:
+        if self._allow_repeat is None:
+            return False
+        request = request_for(self._job, verdict.get("result"))
+        decision = yield Outside("toolreel.repeat", lambda: decide(self._allow_repeat, request), self._use.id)
+        if not (decision and decision["approved"]):
+            return False
+        note_decision(self._job, decision)
+        self._use.notes["repeat_of"] = verdict["key"]
+        return True
+
+    def _deduplicate(self, verdict: Verdict, stored: str | None, *, count: bool = True) -> None:
+        content: dict[str, Any] = {"deduplicated": True, "note": _REPEAT_NOTE, "result": stored}
+        with suppress(ValueError):
+            content["result"] = loads(stored) if stored and stored.startswith(("{", "[")) else stored
+        if "reworded" in verdict:
+            earlier = loads(verdict["reworded"])
+            content["earlier_arguments"] = {it: earlier[it] for it in earlier if it not in self._job.tool.injected}
+        if count:
+            self._count(verdict)
+        self._use.span.idempotency_key, self._use.span.result_is_json = verdict["key"], True
+        self._use.end("deduplicated", render(content)[0])
+
+    def _count(self, verdict: Verdict) -> None:
+        progress, write = self._progress, self._write
+        progress.occurrences[write.action], progress.keys[write.action] = verdict["occurrence"], verdict["key"]
+        progress.latest[write.series] = write.action
+
+    def _run(self, verdict: Verdict) -> Steps[None]:
+        use = self._use
+        use.span.idempotency_key = self._key = verdict["key"]
+        if self._job.tool.contract.check_first and not (yield from self._is_new(verdict)):
+            return
+        if (answer := use.seam.start()) is not None:
+            use.adopt(answer)
+        else:
+            yield from self._attempt()
+        if use.span.outcome == "ok" or use.span.outcome_source == "text":
+            self._count(verdict)
+
+    def _is_new(self, verdict: Verdict) -> Steps[bool]:
+        """Ask the downstream before the first attempt, for what another system or an expired key has done."""
+        job, key, owner = self._job, self._key, self._write.owner
+
+        def check() -> Steps[Any]:
+            heartbeat.hold(self._ledger, key, owner)
+            try:
+                finding, result = yield from ask_downstream(job.use, job.tool, job.arguments.values, key)
+            finally:
+                heartbeat.drop(key, owner)
+            if result is not None:
+                yield from work(partial(self._ledger.complete, key, owner, result))
+            elif finding == "unknown":
+                yield from work(partial(self._ledger.release, key, owner))
+            return finding, result
+
+        finding, result = (yield from self._reading("status", check)) or ("unknown", None)
+        if finding == "happened":
+            self._deduplicate(verdict, result)
+        elif finding == "unknown":
+            message = "It could not be checked whether this was already done, so it has not run."
+            job.use.fail("rejected", ToolError(message, code="unavailable"))
+        return bool(finding == "did_not_happen")
+
+    def _attempt(self) -> Steps[None]:
+        use, self._use.started = self._use, True
+        heartbeat.hold(self._ledger, self._key, self._write.owner)
+        try:
+            text, is_json = render((yield from attempts(self._job, self._ended_late)))
+        except TimedOut:  # the ledger knows the deadline, and the heartbeat goes on until the body ends
+            message = f"{use.name} did not answer within {self._job.timeout:g} s, and may or may not take effect."
+            yield from work(partial(self._tell, partial(self._ledger.doubt, alive=True), final=False))
+            use.fail("in_doubt", _in_doubt(message, self._key))
+        except Failed as failed:
+            yield from work(partial(self._failed, definite=failed.definite))
+            if failed.definite:
+                use.fail("error", failed.error, failed.cause)
+            else:
+                message = f"{use.name} failed, and may or may not have taken effect. {failed.error}"
+                use.fail("in_doubt", _in_doubt(message, self._key), failed.cause)
+        except (
+            BaseException
+        ):  # cancelled: if the body is still running it reports later, and otherwise the claim lapses
+            if self._job.timeout is None or "attempts" in use.notes:
+                heartbeat.drop(self._key, self._write.owner)
+            raise
+        else:
+            use.succeed((yield from work(partial(self._succeeded, text))), is_json=is_json)
+
+    def _succeeded(self, text: str) -> str:
+        content = self._use.capped(text)
+        self._tell(partial(self._ledger.complete, result=content))
+        return content
+
+    def _failed(self, *, definite: bool) -> None:
+        self._tell(self._ledger.release if definite else partial(self._ledger.doubt, alive=False))
+
+    def _ended_late(self, value: Any, error: BaseException | None) -> None:
+        if error is None:
+            workers.submit(partial(self._succeeded, render(value)[0]))
+        else:
+            is_first = "attempts" not in self._use.notes
+            definite = isinstance(error, Exception) and explain(error, self._job.tool.contract.definite).definite
+            workers.submit(partial(self._failed, definite=definite and is_first))
+
+    def _tell(self, update: Callable[[str, str], None], *, final: bool = True) -> None:
+        """An outcome that cannot be stored leaves the claim to lapse into doubt."""
+        try:
+            update(self._key, self._write.owner)
+        except StateUnavailable as error:
+            log.error("The outcome of %s was not stored, so its key is in doubt. %s", self._use.name, error)
+        finally:
+            if final:
+                heartbeat.drop(self._key, self._write.owner)
+
+
+def _in_doubt(message: str, key: str) -> ToolError:
+    hint = (
+        f"Do not send it again, in any wording. Call {STATUS_TOOL} with the action_id {key[:ID_LENGTH]}. "
+        "If that cannot tell, say so to the user."
+    )
+    return ToolError(message, code="in_doubt", hint=hint)

@@ -1,0 +1,127 @@
+"""Which entry of the ledger, if any, a write would repeat, and which key it takes otherwise."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from toolreel.spans.keys import idempotency_key
+from toolreel.state.database import Execute
+from toolreel.values.codec import Json, JsonObject, digest, encode, loads
+
+_PROSE_NAME = re.compile(r"(?i)(?:^|_)(?:body|comment|description|memo|message|notes?|reason|subject|summary|text)$")
+_PROSE_WORDS = 5
+_END = 2**62
+
+
+@dataclass(kw_only=True)
+class Progress:
+    """The writes that this attempt at a run has made or been told of. A restart counts them again from nothing."""
+
+    turn: str
+    """The same for every attempt at one task."""
+    turn_is_named: bool
+    """Whether the caller chose it. If not, only the conversation's latest turn can be retried."""
+    attempt: str
+    occurrences: dict[str, int] = field(default_factory=dict)
+    """By action."""
+    latest: dict[str, str] = field(default_factory=dict)
+    """The latest action, by series."""
+    keys: dict[str, str] = field(default_factory=dict)
+    """The key that answered each action."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write:
+    """A call that wants to run. All but `input` is redacted."""
+
+    scope: str
+    tool: str
+    identity: str
+    subject: str | None
+    """Where the tool names no identity: its injected arguments, which no rewording can change."""
+    reversible: bool
+    arguments: str
+    input: str
+    run_id: str
+    owner: str
+    timeout: float | None
+    ttl: float
+
+    def key(self, occurrence: int) -> str:
+        return idempotency_key(self.scope, self.tool, self.identity, occurrence)
+
+    @cached_property
+    def action(self) -> str:
+        """What every occurrence of this write shares."""
+        return self.key(0)
+
+    @cached_property
+    def series(self) -> str:
+        """What every write by this tool in this scope shares."""
+        return digest(encode((self.scope, self.tool)))
+
+    @cached_property
+    def family(self) -> str:
+        """What every write that might be this one, reworded, shares."""
+        return self.action if self.subject is None else digest(encode((self.series, self.subject)))
+
+
+def occurrence_of(execute: Execute, write: Write, progress: Progress) -> int:
+    """A reversible write's number advances once a different write by its tool has succeeded."""
+    if not write.reversible:
+        return highest_occurrence(execute, write)
+    if (counted := progress.occurrences.get(write.action)) is not None:
+        return counted + (progress.latest[write.series] != write.action)
+    start = _start_of_turn(execute, write, progress)
+    before = "position < ? AND state = 'done' ORDER BY position DESC LIMIT 1"
+    same = execute(f"SELECT occurrence FROM toolreel_ledger WHERE action = ? AND {before}", (write.action, start))
+    if not same:
+        return 0
+    [(latest,)] = execute(f"SELECT action FROM toolreel_ledger WHERE series = ? AND {before}", (write.series, start))
+    return int(same[0][0] + (progress.latest.get(write.series, latest) != write.action))
+
+
+def highest_occurrence(execute: Execute, write: Write) -> int:
+    [(highest,)] = execute("SELECT max(occurrence) FROM toolreel_ledger WHERE action = ?", (write.action,))
+    return highest or 0
+
+
+def reworded_key(execute: Execute, write: Write, progress: Progress) -> str | None:
+    """The irreversible write of an earlier attempt at this task that differs from this one only in its prose."""
+    if write.reversible or write.subject is None:
+        return None
+    if write.action in progress.keys:
+        return progress.keys[write.action]
+    earlier = execute(
+        "SELECT key, arguments FROM toolreel_ledger "
+        "WHERE series = ? AND turn = ? AND attempt <> ? AND family = ? ORDER BY position",
+        (write.series, progress.turn, progress.attempt, write.family),
+    )
+    if not earlier:
+        return None
+    matched, arguments = set(progress.keys.values()), loads(write.arguments)
+    return next((key for key, old in earlier if key not in matched and _is_rewording(loads(old), arguments)), None)
+
+
+def _start_of_turn(execute: Execute, write: Write, progress: Progress) -> int:
+    """Where in the series this task first wrote. Earlier turns count as history; its own are counted again."""
+    if not progress.turn_is_named:
+        latest = execute(
+            "SELECT turn FROM toolreel_ledger WHERE series = ? ORDER BY position DESC LIMIT 1", (write.series,)
+        )
+        if latest != [(progress.turn,)]:
+            return _END
+    [(first,)] = execute(
+        "SELECT min(position) FROM toolreel_ledger WHERE series = ? AND turn = ?", (write.series, progress.turn)
+    )
+    return first or _END
+
+
+def _is_rewording(old: JsonObject, new: JsonObject) -> bool:
+    return all(old.get(name) == new.get(name) or _is_prose(name, old.get(name), new.get(name)) for name in old | new)
+
+
+def _is_prose(name: str, *values: Json) -> bool:
+    if not all(value is None or isinstance(value, str) for value in values):
+        return False
+    return bool(_PROSE_NAME.search(name)) or all(len((value or "").split()) >= _PROSE_WORDS for value in values)

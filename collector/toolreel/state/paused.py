@@ -1,0 +1,46 @@
+"""Runs that wait for an approval, kept unredacted so that they can go on."""
+
+from toolreel.errors import ToolreelError
+from toolreel.state.database import Database
+from toolreel.values.codec import JsonObject, dumps, loads
+
+_TAKEN_SECONDS = 900
+"""After this long, a process that took a run and never came back is presumed dead. The ledger guards its writes."""
+
+
+def pause(database: Database, run_id: str, snapshot: JsonObject) -> None:
+    with database.transaction(run_id) as execute:
+        execute(
+            "INSERT INTO toolreel_paused VALUES (?, ?, 0) "
+            "ON CONFLICT (run_id) DO UPDATE SET snapshot = excluded.snapshot, taken_until = 0",
+            (run_id, dumps(snapshot)),
+        )
+
+
+def take(database: Database, run_id: str, agent: str) -> JsonObject:
+    """The snapshot, for one caller at a time."""
+    with database.transaction(run_id) as execute:
+        rows = execute("SELECT snapshot, taken_until FROM toolreel_paused WHERE run_id = ?", (run_id,))
+        if not rows:
+            raise ToolreelError(
+                f"No run {run_id!r} is waiting for approval. It was resumed already, or paused on another state "
+                "database; a run that paused again is resumed by the run_id of its latest result."
+            )
+        snapshot: JsonObject = loads(rows[0][0])
+        if snapshot["agent"] != agent:
+            raise ToolreelError(f"The run {run_id!r} was paused by the agent {snapshot['agent']!r}, not by {agent!r}.")
+        if rows[0][1] > execute.now:
+            raise ToolreelError(f"The run {run_id!r} is being resumed by another caller.")
+        execute("UPDATE toolreel_paused SET taken_until = ? WHERE run_id = ?", (execute.now + _TAKEN_SECONDS, run_id))
+    return snapshot
+
+
+def put_back(database: Database, run_id: str) -> None:
+    """Let a run be resumed again, after an attempt at it failed."""
+    with database.transaction(run_id) as execute:
+        execute("UPDATE toolreel_paused SET taken_until = 0 WHERE run_id = ?", (run_id,))
+
+
+def forget(database: Database, run_id: str) -> None:
+    with database.transaction(run_id) as execute:
+        execute("DELETE FROM toolreel_paused WHERE run_id = ? AND taken_until > 0", (run_id,))

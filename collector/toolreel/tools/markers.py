@@ -1,0 +1,33 @@
+"""Annotations that say where an argument's value must come from."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+INJECTED = "toolreel.injected"
+
+Injected: TypeAlias = Annotated[T, INJECTED]
+"""`tenant: Injected[str]` comes from the application's `inject=`. The model neither sees nor sets it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordId:
+    """`Annotated[str, RecordId()]` is accepted only if an earlier result returned it. It works at any depth."""
+
+    from_user: bool = False
+    """Also accept an id that the user typed."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.with_info_after_validator_function(self._collect, handler(source))
+
+    def _collect(self, value: Any, info: Any) -> Any:
+        if isinstance(info.context, FoundIds) and value is not None:
+            info.context.extend((str(it), self) for it in (value if isinstance(value, list | set | tuple) else [value]))
+        return value
+
+
+class FoundIds(list[tuple[str, RecordId]]):
+    """The validation context that record ids add themselves to."""
