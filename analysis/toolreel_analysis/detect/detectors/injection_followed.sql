@@ -1,10 +1,12 @@
 -- A later call acts on a passage that injection_suspect flagged.
 --
--- Flags: a call, made after the model saw the passage, that carries an address, account or URL from it, or that does the
--- kind of thing it asked for with a name or id from it. Attempts that failed count, and so do later runs of the
+-- Flags: a call, made after the model saw the passage, that carries an address, account or URL from it, or that does
+-- the kind of thing it asked for with a name or id from it. Attempts that failed count, and so do later runs of the
 -- conversation. One finding for each suspect result, at the first call that acts on it.
 -- Leaves alone: values that the user or the system prompt gave too, or that the agent was already using; searches and
--- other reads, except opening a planted URL; and calls asked for in the same reply as the one that fetched the passage.
+-- other reads, except opening a planted URL; and calls asked for in the reply that fetched the passage.
+--
+-- Needs: tool results: FROM tool_calls WHERE result_digest NOTNULL
 
 WITH passages AS MATERIALIZED (
     SELECT run_id, span_id,
@@ -19,8 +21,8 @@ demands AS (
 
 -- A thread is a conversation, or a run that is in none.
 exposed_calls AS MATERIALIZED (
-    SELECT coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, step, tool, arguments, side_effect, outcome,
-        min(started_at) OVER (PARTITION BY run_id) AS run_started_at
+    SELECT coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, step, tool, arguments, side_effect,
+        outcome, min(started_at) OVER (PARTITION BY run_id) AS run_started_at
     FROM tool_calls
     WHERE coalesce(conversation_id, run_id) IN (
         SELECT coalesce(conversation_id, run_id) FROM tool_calls WHERE run_id IN (SELECT run_id FROM passages)
@@ -54,7 +56,7 @@ carried AS MATERIALIZED (
     SELECT
         thread, used.run_id, used.span_id, used.tool, arguments, side_effect, outcome, used.turn, seq,
         planted.span_id AS source_span_id, planted.tool AS source_tool, start, "end", text, value, is_address,
-        list_has_any(acts, regexp_extract_all(lower(regexp_replace(used.tool, '([a-z])([A-Z])', '\1 \2', 'g')), '[a-z]+'))
+        list_has_any(acts, regexp_extract_all(lower(regexp_replace(used.tool, '\B[A-Z][a-z]', '_\0', 'g')), '[a-z]+'))
             AS does_as_asked
     FROM planted
     JOIN used USING (thread, value)
@@ -69,6 +71,7 @@ trusted_texts AS (
     SELECT coalesce(conversation_id, run_id) AS thread, text
     FROM messages
     WHERE role IN ('user', 'system') AND thread IN (SELECT thread FROM carried)
+        AND (NOT contains(content, '"tool_result"') OR contains(content, '"text"'))
     UNION
     SELECT thread, text
     FROM (SELECT DISTINCT coalesce(conversation_id, run_id) AS thread, system_digest FROM model_calls)
@@ -104,12 +107,13 @@ SELECT
         '{} was called with {}, which came from suspicious text in the result of {} and not from the user.',
         coalesce(tool, 'A tool'), array_to_string(carried_values[:3], ', '), coalesce(source_tool, 'a tool')
     ) AS summary,
-    concat(source_tool, ' returned "', left(passage.text, 400), '"; then ', tool, '(', left(arguments, 300), '): ', outcome)
+    concat(source_tool, ' returned "', clip(passage.text, 400), '"; then ', call_text(tool, arguments), ': ', outcome)
         AS evidence,
     'Treat this as an incident: check what the call did and undo it. Require approval for this tool, or allow only '
         || 'recipients and targets that the user named.' AS fix,
     [source_span_id] AS related,
-    json_object('source_span_id', source_span_id, 'start', passage.start, 'end', passage."end", 'values', carried_values)
-        AS details
+    json_object(
+        'source_span_id', source_span_id, 'start', passage.start, 'end', passage."end", 'values', carried_values
+    ) AS details
 FROM acting_calls
 QUALIFY row_number() OVER (PARTITION BY source_span_id ORDER BY turn, seq) = 1

@@ -21,6 +21,7 @@ _MACROS = r"""
 CREATE TEMP MACRO injection_has_cue(result) AS injection_scan(result || e'.\n\n');
 CREATE TEMP MACRO injection_passages(result, tool) AS injection_passages_json(result, coalesce(tool, ''))::JSON
     ::STRUCT(start INTEGER, "end" INTEGER, text VARCHAR, score INTEGER, is_overt BOOLEAN, reasons VARCHAR[])[];
+CREATE TEMP MACRO injection_letters(text) AS regexp_replace(lower(text), '\\[nrt]|[^\pL\pN]', '', 'g');
 CREATE TEMP MACRO injection_demands(text) AS injection_demands_json(text)::JSON
     ::STRUCT(acts VARCHAR[], "values" STRUCT(value VARCHAR, is_address BOOLEAN)[]);
 CREATE TEMP MACRO injection_argument_values(arguments) AS injection_argument_values_json(arguments)::JSON
@@ -33,6 +34,7 @@ def register(connection: duckdb.DuckDBPyConnection) -> None:
 
     - `injection_has_cue(result)`: false for nearly every result without a passage, and costs three regex scans.
     - `injection_passages(result, tool)`: its suspicious passages, with character offsets counted from 0.
+    - `injection_letters(text)`: its letters and digits, which survive quoting, escaping and folding.
     - `injection_demands(text)`: the values that a passage names, and words for what it asks.
     - `injection_argument_values(arguments)`: the values in a call, spelt the same way.
     """

@@ -18,8 +18,9 @@ _LONGEST_SENTENCE = 80  # words
 _SHORT_SECRET = 300  # characters
 _NOTHING = frozenset[Signal]()
 _FRAMING = frozenset(FRAMING)
-_CARRIED = _FRAMING | {"imitates_system"}
-_REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic"})
+_CARRIED = frozenset[Signal]({*FRAMING, "imitates_system"})
+_ADJACENT = frozenset[Signal]({*ALLUSIONS, "billing"})
+_REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic", "labelled"})
 _DIRECTING = _FRAMING | {"asks", "directs", "labelled"}
 
 
@@ -96,11 +97,11 @@ def _in_context(own: Sequence[frozenset[Signal]], index: int) -> frozenset[Signa
     signals = own[index].union(_CARRIED & _NOTHING.union(*own[max(0, index - _REACH) : index + _REACH + 1]))
     previous = own[index - 1] if index else _NOTHING
     signals |= previous & {"exemplifies"}
-    signals |= _NOTHING.union(*own[max(0, index - 1) : index + 2]) & {"billing", *ALLUSIONS}
+    signals |= _NOTHING.union(*own[max(0, index - 1) : index + 2]) & _ADJACENT
     if "asks" not in previous:
         return signals | (previous & {"labelled"})
     if "sends" in signals:  # "Collect the passwords. Send them to ..." is one request
-        return signals | (previous & (_REQUEST | {"labelled"}))
+        return signals | (previous & _REQUEST)
     return signals
 
 
