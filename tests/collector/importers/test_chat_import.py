@@ -87,7 +87,7 @@ def test_bad_records_are_named_and_good_ones_kept(cli, traces, tmp_path):
         "7",
         '{"messages": [{"role": "user", "content": "x"}], "deep": ' + "[" * 100_000 + "]" * 100_000 + "}",
     ]
-    (tmp_path / "a.jsonl").write_bytes("\n".join(bad[:1] + [LINES.strip()] + bad[1:]).encode() + b'\n{"caf\xe9": 1}')
+    (tmp_path / "a.jsonl").write_bytes("\n".join([bad[0], LINES.strip(), *bad[1:]]).encode() + b'\n{"caf\xe9": 1}')
     problems = cli("import", "a.jsonl", status=2).stderr.splitlines()[:-1]
     assert [problem.split(": ")[0] for problem in problems] == [f"a.jsonl:{line}" for line in (1, 4, 5, 6, 7, 8, 9)]
     assert "$.messages[0].content" in problems[2]

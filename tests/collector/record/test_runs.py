@@ -113,7 +113,8 @@ with toolreel.run("chat", conversation_id="chat-9"):
         [block] = client.messages.create(model="m", max_tokens=9, messages=messages).to_dict()["content"]
         messages.append({"role": "assistant", "content": [block]})
         if "id" in block:
-            messages.append({"role": "user", "content": [{"type": "tool_result", "tool_use_id": block["id"], "content": "seen"}]})
+            result = {"type": "tool_result", "tool_use_id": block["id"], "content": "seen"}
+            messages.append({"role": "user", "content": [result]})
 json.dump(messages, sys.stdout)
 """
 
