@@ -1,0 +1,17 @@
+"""`toolreel demo`."""
+
+from typing import Annotated
+
+import typer
+
+from toolreel_analysis.cli.options import ConfigOption
+
+
+def command(
+    store: Annotated[str, typer.Option("--store", metavar="PATH", help="A folder for the demo alone.")] = "demo-traces",
+    config: ConfigOption = None,
+) -> None:
+    """Record, check and replay two weeks of a support agent. Needs no key and no network."""
+    from toolreel_analysis.demo.tour import give_tour
+
+    give_tour(store, config)

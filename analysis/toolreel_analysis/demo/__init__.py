@@ -1,0 +1,1 @@
+"""A small shop, its support agents and two weeks of tickets, played by a scripted model."""
