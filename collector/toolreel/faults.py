@@ -25,9 +25,15 @@ class Guard:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
-        if error is None or strict or not isinstance(error, Exception):
+        if not isinstance(error, Exception):
             return False
+        self.report(error)
+        return True
+
+    def report(self, error: Exception) -> None:
+        """What the block does with an exception, for hot paths that use a `try`, which costs nothing."""
+        if strict:
+            raise error
         counts[self.activity] += 1
         if counts[self.activity] == 1:
             log.error("toolreel failed while %s; further faults are only counted", self.activity, exc_info=error)
-        return True

@@ -9,7 +9,7 @@ from toolreel.record import echo, seams
 from toolreel.record.exchange import Exchange
 from toolreel.record.http import Reply
 from toolreel.record.recorder import Recorder
-from toolreel.record.run import Run
+from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import current_scope, latest_implicit
 from toolreel.spans.attributes import annotate, describe_exception
 from toolreel.spans.span import Span
@@ -69,7 +69,7 @@ class ModelCall:
             return
         with _guard:
             span, transcript = exchange.span, self.run.transcript
-            span.latency_ms = round((time.perf_counter() - self._began) * 1000, 3)
+            span.latency_ms = milliseconds_since(self._began)
             span.http_status = reply.status
             annotate(span, request_headers=self.headers, response_headers=reply.headers, retries=self.retries)
             response = self._read(span, reply)

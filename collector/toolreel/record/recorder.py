@@ -12,7 +12,7 @@ from toolreel.spans.keys import idempotency_key, identity_of
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry, Sink
 from toolreel.values.codec import Json, digest
-from toolreel.values.plain import canonical
+from toolreel.values.plain import encode_canonical
 
 if TYPE_CHECKING:
     from toolreel.record.run import Run
@@ -63,41 +63,35 @@ class Recorder:
         """Set a tool span's arguments and key, and its class unless it has one. `defaults` count only in the key."""
         tool = span.tool = redactor.name(span.tool or "")
         configured = self.config.tools.get(tool)
-        if span.side_effect is None or (configured and configured.side_effect and span.side_effect_source != "span"):
+        if span.side_effect is None or span.side_effect_source != "span":
             if configured and configured.side_effect:
                 span.side_effect, span.side_effect_source = configured.side_effect, "config"
-            else:
+            elif span.side_effect is None:
                 span.side_effect, span.side_effect_source = effect_of_name(tool), "name"
-        span.arguments = complete = _canonical(arguments, redactor)
+        span.arguments = complete = redactor.json(encode_canonical(arguments), arguments=True).decode()
         if defaults:
-            span.identity = complete = _canonical(defaults | arguments, redactor)
-        if identity is None and configured:
-            identity = configured.identity
-        span.identity = identity_of(complete, identity) or span.identity
+            span.identity = complete = redactor.json(encode_canonical(defaults | arguments), arguments=True).decode()
+        if identity is not None or (configured and (identity := configured.identity) is not None):
+            span.identity = identity_of(complete, identity)
         scope = scope or span.conversation_id or span.run_id
         span.idempotency_key = idempotency_key(scope, tool, span.identity or complete)
 
     def redact(self, span: Span, redactor: Redactor) -> Span:
         """Redact a span's content in place. A tool's arguments are redacted by `identify`, and ids by the run."""
-        if span.arguments is not None and span.kind != "tool":
-            span.arguments = redactor.json(span.arguments.encode(), arguments=True).decode()
+        if span.kind != "tool":
+            span.arguments = span.arguments and redactor.json(span.arguments.encode(), arguments=True).decode()
+            span.request = span.request and redactor.json(span.request.encode()).decode()
+            span.response = span.response and redactor.json(span.response.encode()).decode()
+            span.stream = span.stream and redactor.json(span.stream.encode()).decode()
+            span.name = span.name and redactor.text(span.name)
         if span.result is not None:
-            result = span.result
-            span.result = (
-                redactor.json(result.encode(), spaced=True).decode() if span.result_is_json else redactor.text(result)
-            )
-            span.result_digest = digest(span.result.encode())
-        for field in ("attributes", "request", "response", "stream"):
-            if (value := getattr(span, field)) is not None:
-                setattr(span, field, redactor.json(value.encode()).decode())
-        for field in ("error", "error_code", "name"):
-            if (value := getattr(span, field)) is not None:
-                setattr(span, field, redactor.text(value))
+            raw = span.result.encode(errors="backslashreplace")
+            result = redactor.json(raw, spaced=True) if span.result_is_json else redactor.utf8(raw)
+            span.result, span.result_digest = result.decode(), digest(result)
+        span.attributes = span.attributes and redactor.json(span.attributes.encode()).decode()
+        span.error = span.error and redactor.text(span.error)
+        span.error_code = span.error_code and redactor.text(span.error_code)
         return span
 
     def write(self, span: Span, redactor: Redactor, entries: Sequence[Entry] = ()) -> None:
         self.sink.append([*entries, self.redact(span, redactor)])
-
-
-def _canonical(arguments: Json, redactor: Redactor) -> str:
-    return redactor.json(canonical(arguments).encode(), arguments=True).decode()

@@ -25,6 +25,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def milliseconds_since(began: float) -> float:
+    """From a reading of `time.perf_counter`, to the microsecond."""
+    return (time.perf_counter() - began) * 1e6 // 1 / 1000
+
+
 class Run:
     """One call of an agent or entrypoint, an imported log, or a group of calls made outside any run."""
 
@@ -96,7 +101,7 @@ class Run:
             conversation_id=run.conversation_id,
             agent=run.agent,
             seq=next(self._seq),
-            started_at=run.started_at and now(),
+            started_at=run.started_at and time.time_ns() // 1000,
         )
 
     def write_start(self, span: Span, outcome: str) -> None:

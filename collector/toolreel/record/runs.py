@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from toolreel import faults
 from toolreel.otel import emit
 from toolreel.record import seams
-from toolreel.record.run import Run
+from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import Scope, current_scope, follow_threads, scope
 from toolreel.spans.attributes import describe_exception
 from toolreel.values.codec import dumps
@@ -94,7 +94,7 @@ class RunBlock:
             for stream in list(run.streams):
                 stream.end_if_abandoned()
             run.transcript.abandon()
-            span.latency_ms = round((time.perf_counter() - self._began) * 1000, 3)
+            span.latency_ms = milliseconds_since(self._began)
             span.outcome = self.status if error is None else "error" if isinstance(error, Exception) else "cancelled"
             if error is not None:
                 describe_exception(span, error)

@@ -5,14 +5,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+import msgspec
 
 from toolreel.record.run import Run
 
 T = TypeVar("T")
 
 
-class Scope(NamedTuple):
+class Scope(msgspec.Struct, frozen=True):
     run: Run
     tool_span_id: str | None = None
     """The tool call whose body is running."""

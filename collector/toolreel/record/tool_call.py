@@ -7,7 +7,7 @@ from typing import Any
 from toolreel import faults
 from toolreel.otel import emit
 from toolreel.record import seams
-from toolreel.record.run import Run
+from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import Scope, current_scope, latest_implicit, scope
 from toolreel.record.seams import Answer
 from toolreel.spans.attributes import describe_exception
@@ -41,29 +41,24 @@ class ToolCall:
         call_id: str | None = None,
         source: str = "wrapper",
     ) -> None:
-        self.function = function
         current = current_scope()
-        run = current.run if current else Run(seams.handler().recorder)
-        parent_id = current.tool_span_id if current else None
-
-        def open_span(run: Run) -> Span:
-            span = run.new_span("tool", source, parent_id)
-            span.tool, span.call_id, span.side_effect, span.side_effect_source = tool, call_id, side_effect, "span"
-            with _guard:
-                run.recorder.identify(
-                    span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope
-                )
-            return span
-
-        span = open_span(run)
-        if current is None and (asking := _implicit_run_for(span, run)) is not None:
-            run, span = asking, open_span(asking)
+        run, parent_id = (current.run, current.tool_span_id) if current else (Run(seams.handler().recorder), None)
+        span = run.new_span("tool", source, parent_id)
+        span.tool, span.call_id, span.side_effect, span.side_effect_source = tool, call_id, side_effect, "span"
         claimed = False
-        if (parent_id is None or call_id is not None) and "transcript" in run.__dict__:
-            with _guard:
+        try:
+            identify = run.recorder.identify
+            identify(span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope)
+            if current is None and (asking := _implicit_run_for(span, run)) is not None:
+                run = asking
+                span.run_id, span.trace_id, span.seq = run.id, run.span.trace_id, run.next_seq()
+                identify(span, arguments, run.redactor, identity=identity, defaults=defaults)
+            if (parent_id is None or call_id is not None) and "transcript" in run.__dict__:
                 claimed = run.transcript.claim(span, call_id)
+        except Exception as error:
+            _guard.report(error)
+        self.function, self.run, self.span = function, run, span
         self.emission = emit.begin(span, run.recorder.config, referenced=claimed)
-        self.run, self.span = run, span
         self.inside = Scope(run, span.span_id)
         self._began = time.perf_counter()
 
@@ -78,11 +73,20 @@ class ToolCall:
         if self.emission:
             self.emission.leave()
         scope.reset(self._outside)
-        with _guard:
+        try:
+            span = self.span
             if error is None:
-                self._returned(self.value)
+                result, is_json = render(self.value)
+                span.result_is_json = is_json or None
+                outcome, span.outcome_source = outcome_of_result(result, None)
             else:
-                self._raised(error)
+                describe_exception(span, error)
+                result = f"{span.error_code}: {span.error}"
+                interrupted = not isinstance(error, Exception) and span.side_effect != "read"
+                outcome = "in_doubt" if interrupted else failure_of(result)
+            self.end(outcome, result)
+        except Exception as fault:
+            _guard.report(fault)
 
     def start(self) -> Answer | None:
         """Pass the seam. An answer stands in for the body; without one, the body is to run now."""
@@ -95,28 +99,18 @@ class ToolCall:
 
     def end(self, outcome: Outcome, result: str) -> None:
         """Write the span. `result` is what the model is given."""
-        with _guard:
-            run, span = self.run, self.span
-            span.latency_ms = round((time.perf_counter() - self._began) * 1000, 3)
-            span.outcome, span.result, span.outcome_source = outcome, result, span.outcome_source or "signal"
-            run.recorder.write(span, run.redactor)
+        run, span = self.run, self.span
+        span.latency_ms = milliseconds_since(self._began)
+        span.outcome, span.result, span.outcome_source = outcome, result, span.outcome_source or "signal"
+        try:
+            run.recorder.sink.append([run.recorder.redact(span, run.redactor)])
             if span.call_id is not None:
                 run.transcript.stored(span)
-            if self.emission:
-                self.emission.end(span)
-
-    def _returned(self, value: object) -> None:
-        result, is_json = render(value)
-        self.span.result_is_json = is_json or None
-        outcome, self.span.outcome_source = outcome_of_result(result, None)
-        self.end(outcome, result)
-
-    def _raised(self, error: BaseException) -> None:
-        span = self.span
-        describe_exception(span, error)
-        result = f"{span.error_code}: {span.error}"
-        interrupted = not isinstance(error, Exception) and span.side_effect != "read"
-        self.end("in_doubt" if interrupted else failure_of(result), result)
+        except Exception as error:
+            _guard.report(error)
+            return
+        if self.emission:
+            self.emission.end(span)
 
 
 def _implicit_run_for(span: Span, alone: Run) -> Run | None:

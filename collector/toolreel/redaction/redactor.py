@@ -36,11 +36,12 @@ class Redactor:
         self._key = key
         self._is_secret_name = re.compile(names, re.IGNORECASE).fullmatch
         self._rules = [*BUILT_IN, *rules, Rule("secret", named)]
-        self._gate = re2.Set.SearchSet()
+        gate = re2.Set.SearchSet()
         for rule in self._rules:
-            self._gate.Add(rule.pattern.encode())
-        self._gate.Add(rf"""["'](?i:{names}|token)\\*["']\s*:""".encode())  # also sees into JSON inside JSON
-        self._gate.Compile()
+            gate.Add(rule.pattern.encode())
+        gate.Add(rf"""["'](?i:{names}|token)\\*["']\s*:""".encode())  # also sees into JSON inside JSON
+        gate.Compile()
+        self._matching_rules = gate._set.Match  # the public method only wraps this, at a third of the cost of a scan
         self._has_own_rules = bool(rules)
         self._everywhere, self._here = EVERYWHERE, KnownSecrets()
 
@@ -76,7 +77,7 @@ class Redactor:
 
     def suspects(self, data: bytes) -> bool:
         """False if there is surely nothing to replace in this UTF-8 text or JSON."""
-        if self._gate.Match(data):
+        if self._matching_rules(data):
             return True
         if self._everywhere.pattern is not None and self._everywhere.pattern.search(data):
             return True
@@ -84,8 +85,10 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """Redact free text. If it is JSON, it stays JSON."""
-        data = text.encode(errors="backslashreplace")
-        return (self._replace(data) if self.suspects(data) else data).decode()
+        return self.utf8(text.encode(errors="backslashreplace")).decode()
+
+    def utf8(self, data: bytes) -> bytes:
+        return self._replace(data) if self.suspects(data) else data
 
     def name(self, name: str) -> str:
         """Redact an id or a name. A short one is left alone, even if it is also somebody's weak password."""
@@ -146,7 +149,7 @@ class Redactor:
         return redacted if PLACEHOLDER.fullmatch(redacted) else self.placeholder("secret", secret)
 
     def _hits(self, data: bytes) -> Iterator[_Hit]:
-        for index in sorted(self._gate.Match(data) or ()):
+        for index in sorted(self._matching_rules(data)):
             if index == len(self._rules):
                 continue
             kind, pattern, confirm = self._rules[index]

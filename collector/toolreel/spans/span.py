@@ -109,8 +109,8 @@ os.register_at_fork(after_in_child=_ids.seed)
 
 
 def new_span_id() -> str:
-    return _ids.randbytes(8).hex()
+    return _ids.getrandbits(64).to_bytes(8).hex()
 
 
 def new_trace_id() -> str:
-    return _ids.randbytes(16).hex()
+    return _ids.getrandbits(128).to_bytes(16).hex()

@@ -21,6 +21,12 @@ from toolreel.values.codec import Json, dumps, encode, encode_sorted, loads, men
 MAX_DEPTH = 100
 _MAX_INT = 10**300  # beyond this, JSON parsers read infinity and Python soon refuses to print the digits
 
+# Most values are plain JSON already. A round trip that gives an equal value shows so faster than a walk in Python can;
+# whatever fails it, by raising or by coming back changed, is walked.
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+_decode_canonical = msgspec.json.Decoder(float_hook=lambda digits: _whole(float(digits))).decode
+
 _TAGS: list[tuple[type | tuple[type, ...], str, Callable[[Any], Json], Callable[[Any], object]]] = [
     ((bytes, bytearray, memoryview), "$bytes", lambda data: base64.b64encode(data).decode(), base64.b64decode),
     (datetime, "$datetime", lambda moment: moment.isoformat(), datetime.fromisoformat),
@@ -45,7 +51,17 @@ def plain(value: object) -> Json:
 
 def canonical(value: object) -> str:
     """Canonical JSON, version 1: keys sorted by code point, compact, UTF-8, and `10.0` written as `10`."""
-    return encode_sorted(_walk(value, True, set())).decode()
+    return encode_canonical(value).decode()
+
+
+def encode_canonical(value: object) -> bytes:
+    try:
+        copy = _decode_canonical(_encode(value))
+        if copy == value:
+            return encode_sorted(copy)
+    except Exception:  # see `_encode`
+        pass
+    return encode_sorted(_walk(value, True, set()))
 
 
 def revive(value: Json) -> Any:
@@ -67,10 +83,18 @@ def render(value: object) -> tuple[str, bool]:
 
     The spacing is that of `json.dumps`, with which most loops hand a result to the model, so the store holds it once.
     """
-    ready = plain(value)
-    if isinstance(ready, str):
-        return ready, False
-    return msgspec.json.format(encode(ready), indent=0).decode(), True
+    if type(value) is str and value.isascii():
+        return value, False
+    try:
+        data = _encode(value)
+        is_plain = not isinstance(value, str) and _decode(data) == value
+    except Exception:  # see `_encode`
+        is_plain = False
+    if not is_plain:
+        if isinstance(ready := plain(value), str):
+            return ready, False
+        data = encode(ready)
+    return msgspec.json.format(data, indent=0).decode(), True
 
 
 def unrender(text: str, is_json: bool) -> Any:
@@ -87,7 +111,7 @@ def _walk(value: Any, canonical: bool, path: set[int]) -> Json:
     if kind is float:
         if not math.isfinite(value):
             return {"$float": repr(value)}
-        return int(value) if canonical and value.is_integer() and abs(value) < _MAX_INT else value
+        return _whole(value) if canonical else value
     if value is None or kind is bool:
         return value
     identity = id(value)
@@ -95,16 +119,10 @@ def _walk(value: Any, canonical: bool, path: set[int]) -> Json:
         return {"$circular" if identity in path else "$too_deep": kind.__name__}
     path.add(identity)
     walked: Json
-    # ASCII strings, the bulk of any payload, skip the call.
     if kind is dict:
-        walked = {
-            key if type(key) is str and key.isascii() else _key(key, value): (
-                item if type(item) is str and item.isascii() else _walk(item, canonical, path)
-            )
-            for key, item in list(value.items())
-        }
+        walked = {_key(key, value): _walk(item, canonical, path) for key, item in list(value.items())}
     elif kind is list or kind is tuple:
-        walked = [item if type(item) is str and item.isascii() else _walk(item, canonical, path) for item in value]
+        walked = [_walk(item, canonical, path) for item in value]
     else:
         try:
             walked = _walk(_simpler(value, canonical), canonical, path)
@@ -114,8 +132,12 @@ def _walk(value: Any, canonical: bool, path: set[int]) -> Json:
     return walked
 
 
+def _whole(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) < _MAX_INT else number
+
+
 def _key(key: object, owner: dict[object, object]) -> str:
-    ready = plain(key)
+    ready = key if type(key) is str and key.isascii() else plain(key)
     text = ready if isinstance(ready, str) else dumps(ready)
     return f"${type(key).__name__}:{text}" if not isinstance(key, str) and text in owner else text
 

@@ -104,7 +104,7 @@ def test_a_password_is_kept_out_of_the_request_that_gave_it_and_all_after(store,
 def test_a_fault_in_recording_is_logged_once_and_counted(monkeypatch, caplog):
     monkeypatch.setattr(faults, "strict", False)
     monkeypatch.setattr(faults, "counts", type(faults.counts)())
-    monkeypatch.setattr(seams.handler().recorder, "write", lambda *_: 1 / 0)
+    monkeypatch.setattr(seams.handler().recorder, "redact", lambda *_: 1 / 0)
     with caplog.at_level(logging.ERROR, "toolreel"):
         assert [mirror(1), mirror(2)] == [1, 2]
     assert (len(caplog.records), faults.counts.total()) == (1, 2)

@@ -32,6 +32,7 @@ def test_canonical_json_and_its_key_are_pinned():
 def test_canonical_json_means_the_same_and_is_a_fixed_point(value):
     assert json.loads(canonical(value)) == value
     assert canonical(json.loads(canonical(value))) == canonical(value)
+    assert canonical((value,)) == canonical([value])  # a tuple is walked, a list is not
 
 
 def test_different_awkward_values_stay_different():
