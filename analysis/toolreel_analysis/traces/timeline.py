@@ -14,6 +14,7 @@ class Said:
     role: str
     text: str
     run_id: str
+    seq: int
     span_id: str | None
     """For an assistant message, its model call."""
 
@@ -30,8 +31,8 @@ def timeline(recording: Recording) -> list[Said | Span]:
     ]
     for entry in recording.entries:
         if entry.run_id in runs and entry.role != "tool" and (text := text_of(loads(entry.body))):
-            said = Said(role=entry.role, text=text, run_id=entry.run_id, span_id=entry.span_id)
-            items.append((entry.seq or 0, entry.position or 0, said))
+            said = Said(role=entry.role, text=text, run_id=entry.run_id, seq=entry.seq or 0, span_id=entry.span_id)
+            items.append((said.seq, entry.position or 0, said))
     return [item for _, _, item in sorted(items, key=lambda it: it[:2])]
 
 

@@ -10,12 +10,14 @@ from toolreel.errors import ToolreelError
 from toolreel.store.layout import Store
 from toolreel.store.records import Record
 from toolreel.store.snapshot import Snapshot
+from toolreel_analysis.traces.sql import literal
 
 if TYPE_CHECKING:
     import duckdb
     import polars as pl
     import pyarrow as pa
 
+    from toolreel_analysis.display import Finding
     from toolreel_analysis.traces.connection import Connection
     from toolreel_analysis.traces.recording import Recording
 
@@ -67,6 +69,14 @@ class Traces:
 
     def findings(self) -> "pl.DataFrame":
         return self.sql("FROM findings")
+
+    def finding(self, finding_id: str) -> "Finding":
+        """One finding: a dictionary, which Jupyter shows as a card."""
+        from toolreel_analysis.display import Finding
+
+        for row in self.rows(f"FROM findings WHERE finding_id = {literal(finding_id)}"):
+            return Finding(row)
+        raise ToolreelError(f"There is no finding {finding_id!r} in {self.config.store}. `toolreel detect` lists them.")
 
     def run(self, run_id: str) -> "Recording":
         """One run, whole, with the runs nested in it."""
