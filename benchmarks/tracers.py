@@ -99,6 +99,11 @@ def sdk_tracer(sink: str) -> Tracer:
     return Tracer(flush=provider.force_flush, options={"open_telemetry": settings})
 
 
+def middleware_tracer(_: str) -> Tracer:
+    """A middleware that does nothing: the least that any recorder on this seam can cost."""
+    return Tracer(client=lambda client: client.with_middleware(lambda request, call_next: call_next(request)))
+
+
 def bare_tracer(_: str) -> Tracer:
     return Tracer()
 

@@ -12,7 +12,7 @@ class Expected(NamedTuple):
 
     position: int
     anchor: list[Json]
-    essence: list[list[Json]]
+    essence: list[Json]
 
 
 def reply_span(dialect: Dialect, messages: list[JsonObject]) -> tuple[int, int]:
@@ -37,7 +37,7 @@ def reply_key(dialect: Dialect, before: list[JsonObject], reply: list[JsonObject
 
 
 def expect(dialect: Dialect, request: list[JsonObject], reply: list[JsonObject]) -> Expected:
-    return Expected(len(request), dialect.essence(request[-1]), [dialect.essence(message) for message in reply])
+    return Expected(len(request), dialect.essence(request[-1]), _essence(dialect, reply))
 
 
 def judge(
@@ -48,7 +48,7 @@ def judge(
     verdicts = set()
     for position, anchor, essence in replies:
         if start <= position < len(messages) and dialect.essence(messages[position - 1]) == anchor:
-            echoed = [dialect.essence(message) for message in messages[position : position + len(essence)]]
+            echoed = _essence(dialect, messages[position:end])[: len(essence)]
             verdicts.add("missing" if position >= end else "intact" if echoed == essence else "altered")
     verdict = next((it for it in ("intact", "altered", "missing") if it in verdicts), None)
     if verdict in (None, "intact"):
@@ -59,3 +59,8 @@ def judge(
         if unknown:
             return "unmatched"
     return verdict
+
+
+def _essence(dialect: Dialect, messages: list[JsonObject]) -> list[Json]:
+    """The parts that say something: a framework may add or drop an empty message."""
+    return [part for message in messages for part in dialect.essence(message) if any(part)]

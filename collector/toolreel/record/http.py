@@ -1,5 +1,6 @@
 """A model API's HTTP response: watched as it arrives, or made up from a recording."""
 
+import asyncio
 import threading
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
@@ -51,7 +52,7 @@ def watch(call: "ModelCall", response: httpx2.Response) -> None:
     """End the call now if the body has been read, and otherwise once the application has read or left it."""
     with _guard:
         if response.is_stream_consumed:
-            call.end(_reply(call, response, response.content))
+            call.end(_reply(call, response.status_code, response.headers, response.content))
         else:
             response.stream = StreamTee(call, response)
 
@@ -61,14 +62,15 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
     def __init__(self, call: "ModelCall", response: httpx2.Response) -> None:
         self._call = call
-        self._head = httpx2.Response(response.status_code, headers=response.headers)
+        self._status, self._headers = response.status_code, response.headers
         self._inner: Any = response.stream
         self._chunks: list[bytes] = []
-        self._reader: int | None = None
+        self._reader: object = None
         self._last_event_seen = False
         call.run.streams.add(self)
 
     def __iter__(self) -> Iterator[bytes]:
+        self._reader = _reader()
         try:
             for chunk in self._inner:
                 self._keep(chunk)
@@ -80,6 +82,7 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             self._end()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        self._reader = _reader()
         try:
             async for chunk in self._inner:
                 self._keep(chunk)
@@ -99,27 +102,27 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         await self._inner.aclose()
 
     def end_if_abandoned(self) -> None:
-        """End a stream that this thread began to read and then left. One that is not begun may yet be handed on."""
-        if self._reader == threading.get_ident():
+        """End a stream that this thread or task began to read and then left. Any other may yet be read to its end."""
+        if self._reader is not None and self._reader is _reader():
             self._end()
 
     def _keep(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
-        self._reader = threading.get_ident()
         # An application may act on the last event without ever asking for what follows it.
-        self._last_event_seen = self._last_event_seen or bool(self._call.dialect.stream_end.search(chunk))
-        if self._last_event_seen and chunk.endswith(b"\n\n"):
-            self._end()
+        if self._last_event_seen or self._call.dialect.stream_end.search(chunk):
+            self._last_event_seen = True
+            if chunk.endswith(b"\n\n"):
+                self._end()
 
     def _end(self, error: Exception | None = None) -> None:
         if self not in self._call.run.streams:
             return
         self._call.run.streams.discard(self)
         with _guard:
-            data, head = b"".join(self._chunks), self._head
-            if "content-encoding" in head.headers:
-                data = httpx2.Response(head.status_code, headers=head.headers, content=data).content
-            self._call.end(_reply(self._call, head, data, error))
+            data = b"".join(self._chunks)
+            if "content-encoding" in self._headers:
+                data = httpx2.Response(self._status, headers=self._headers, content=data).content
+            self._call.end(_reply(self._call, self._status, self._headers, data, error))
 
 
 class _Playback(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -136,14 +139,23 @@ class _Playback(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             yield chunk
 
 
-def _reply(call: "ModelCall", response: httpx2.Response, data: bytes, error: Exception | None = None) -> Reply:
-    headers = {name: value for name, value in response.headers.items() if name in RESPONSE_HEADERS}
-    reply = Reply(status=response.status_code, headers=headers, error=error)
-    if response.is_success and "event-stream" in headers.get("content-type", "event-stream" * call.streamed):
+def _reader() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return threading.current_thread()
+
+
+def _reply(
+    call: "ModelCall", status: int, received: httpx2.Headers, data: bytes, error: Exception | None = None
+) -> Reply:
+    headers = {name: value for name, value in received.multi_items() if name in RESPONSE_HEADERS}
+    reply = Reply(status=status, headers=headers, error=error)
+    if status < 300 and "event-stream" in headers.get("content-type", "event-stream" * call.streamed):
         reply.events, reply.partial = parse_events(data), not call.dialect.stream_end.search(data)
         return reply
     try:
         reply.body = loads(data)
     except ValueError:
-        reply.body, reply.partial = data.decode(errors="replace"), response.is_success
+        reply.body, reply.partial = data.decode(errors="replace"), status < 300
     return reply

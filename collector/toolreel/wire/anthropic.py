@@ -80,7 +80,7 @@ class AnthropicMessages:
         if event.get("type") == "content_block_delta":
             for field, value in (delta := event["delta"]).items():
                 if field != "type" and type(value) in (str, int):
-                    yield Fragment(f"{event['index']}.{field}", delta, field)
+                    yield f"{event['index']}.{field}", delta, field
 
     def assemble(self, events: list[Json]) -> JsonObject:
         message: JsonObject = {}

@@ -57,12 +57,8 @@ class ToolResult(NamedTuple):
         return render(content)[0]
 
 
-class Fragment(NamedTuple):
-    """A piece of streamed text at `holder[field]`. The pieces of one channel join up."""
-
-    channel: str
-    holder: JsonObject
-    field: str
+Fragment = tuple[str, JsonObject, str]
+"""A channel, a holder and a field: the piece of streamed text at `holder[field]`. A channel's pieces join up."""
 
 
 class Dialect(Protocol):

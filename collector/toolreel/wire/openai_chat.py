@@ -113,7 +113,7 @@ def _fragments(channel: str, delta: JsonObject) -> Iterator[Fragment]:
         elif isinstance(value, dict):
             yield from _fragments(f"{channel}.{field}", value)
         elif field not in _SENT_WHOLE and type(value) in (str, int):
-            yield Fragment(f"{channel}.{field}", delta, field)
+            yield f"{channel}.{field}", delta, field
 
 
 def _merge(whole: JsonObject, delta: JsonObject) -> None:

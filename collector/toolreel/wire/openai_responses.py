@@ -95,7 +95,7 @@ class OpenAIResponses:
     def fragments(self, event: JsonObject) -> Iterator[Fragment]:
         if type(event.get("delta")) in (str, int):
             place = (event.get(name) for name in ("type", "output_index", "content_index", "summary_index"))
-            yield Fragment(".".join(map(str, place)), event, "delta")
+            yield ".".join(map(str, place)), event, "delta"
 
     def assemble(self, events: list[Json]) -> JsonObject:
         body: JsonObject = {}

@@ -10,14 +10,14 @@ from collections import Counter, defaultdict
 from toolreel.values.codec import Json, JsonObject, encode, loads
 from toolreel.wire.dialect import Dialect, Fragment
 
-_DATA = re.compile(rb"^data: ?(.*)", re.MULTILINE)
+_DATA = re.compile(rb"\ndata: ?(.*)")
 
 
 def parse_events(data: bytes) -> list[Json]:
     """The data of each complete event: parsed JSON, or text such as `[DONE]`."""
     events = []
     for frame in data.replace(b"\r\n", b"\n").split(b"\n\n")[:-1]:
-        if payload := b"\n".join(_DATA.findall(frame)):
+        if payload := b"\n".join(_DATA.findall(b"\n" + frame)):
             try:
                 events.append(loads(payload))
             except ValueError:
@@ -45,8 +45,8 @@ def fold(dialect: Dialect, events: list[Json]) -> JsonObject:
 def unfold(dialect: Dialect, folded: JsonObject) -> list[Json]:
     """Put the text back, in place. Where redaction changed its length, the last piece makes up the difference."""
     events: list[Json] = folded["events"]
-    fragments = [fragment for fragment in _fragments(dialect, events) if fragment.channel in folded["text"]]
-    remaining = Counter(fragment.channel for fragment in fragments)
+    fragments = [fragment for fragment in _fragments(dialect, events) if fragment[0] in folded["text"]]
+    remaining = Counter(channel for channel, _, _ in fragments)
     offsets: Counter[str] = Counter()
     for channel, holder, field in fragments:
         start = offsets[channel]
