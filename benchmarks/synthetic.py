@@ -11,10 +11,11 @@ from pathlib import Path
 from toolreel.history.results import MARK
 from toolreel.spans.keys import idempotency_key
 from toolreel.spans.span import Kind, SideEffect, Span
-from toolreel.store.layout import Store
-from toolreel.store.parquet import write_file
+from toolreel.store.compaction import arrange
+from toolreel.store.layout import Store, partition
+from toolreel.store.parquet import write_parquet
 from toolreel.store.records import Entry, Record
-from toolreel.store.segments import format_append, parse_segment
+from toolreel.store.segments import Batch, format_append
 from toolreel.values.codec import Json, digest, dumps, encode
 
 LONGEST_RUN = "longest"
@@ -80,8 +81,10 @@ def _write_part(path: str, day: date, start: float, length: float, spans: int) -
 
 
 def _write(path: str, day: date, name: str, records: list[Record]) -> None:
-    for table, rows in parse_segment(format_append(records), "drop").items():
-        write_file(Store(path), table, day, f"bulk-{name}", rows)
+    store, scratch = Store(path), Path(path) / f".{day}-{name}"
+    for table, rows in Batch().add(format_append(records), "drop").tables().items():
+        write_parquet(arrange(table, rows), scratch)
+        store.objects.publish(scratch, f"{partition(table, day)}/bulk-{name}.parquet")
 
 
 def _calls(chance: random.Random, failure: str | None) -> list[_Call]:

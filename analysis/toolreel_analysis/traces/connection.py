@@ -1,6 +1,7 @@
 """A DuckDB database whose views show one snapshot of a store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
 from importlib.resources import files
 
 import duckdb
@@ -13,10 +14,16 @@ from toolreel_analysis.traces.sql import literal
 
 Connection = duckdb.DuckDBPyConnection
 
+_BYTES_PER_ROW = {"spans": 200, "history": 50}
+
 
 def connect(snapshot: Snapshot, config: Config) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
+    if "://" in config.store and snapshot.stats:
+        from toolreel_analysis.traces.remote import BucketFileSystem
+
+        connection.register_filesystem(BucketFileSystem(config.store, snapshot.stats))
     for table in TABLES:
         _create_source(connection, snapshot, table)
     create_views(connection, config)
@@ -30,6 +37,26 @@ def create_views(connection: Connection, config: Config) -> None:
     _create_table(connection, "tool_config", "tool VARCHAR, side_effect VARCHAR, identity VARCHAR[]", tools)
     _create_table(connection, "agent_config", "agent VARCHAR, model VARCHAR, tools VARCHAR[]", agents)
     connection.execute(files(__package__).joinpath("views.sql").read_text(encoding="utf-8"))
+
+
+def scan(snapshot: Snapshot, table: Table, paths: Sequence[str]) -> str:
+    """SQL for the rows of some of a table's files, with their `date` and `filename`.
+
+    Columns are matched by name, since other releases write more or fewer, and no file is opened unless a query needs
+    its date. The date is not left to Hive partitioning, which would take a folder such as `agent=x` above the store for
+    a column too.
+    """
+    size = sum(snapshot.stats[path].size for path in paths if path in snapshot.stats)
+    return f"""
+        SELECT *, parse_path(filename)[-2][6:]::DATE AS date, filename
+        FROM read_parquet({literal(paths)}, schema = {_schema(table)}, hive_partitioning = false,
+                          explicit_cardinality = {size // _BYTES_PER_ROW[table] + 1})"""
+
+
+@cache
+def _schema(table: Table) -> str:
+    fields = (f"'{name}': {{name: '{name}', type: '{it}', default_value: NULL}}" for name, it in columns(table).items())
+    return f"MAP {{{', '.join(fields)}}}"
 
 
 def _create_table(connection: Connection, name: str, schema: str, rows: Iterable[tuple[object, ...]]) -> None:
@@ -49,6 +76,5 @@ def _create_source(connection: Connection, snapshot: Snapshot, table: Table) -> 
         connection.unregister("_rows")
     sources = [f"FROM {unsealed}"] if snapshot.unsealed[table] or not snapshot.files[table] else []
     if paths := snapshot.files[table]:
-        sources.append(f"FROM read_parquet({literal(paths)}, hive_types = {{'date': DATE}})")
-    names = ", ".join(f'"{name}"' for name in columns(table))
-    connection.execute(f"CREATE VIEW {table} AS {' UNION ALL '.join(f'SELECT {names}, date {it}' for it in sources)}")
+        sources.append(f"SELECT * EXCLUDE (filename) FROM ({scan(snapshot, table, paths)})")
+    connection.execute(f"CREATE VIEW {table} AS {' UNION ALL '.join(sources)}")

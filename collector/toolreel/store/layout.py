@@ -1,75 +1,114 @@
-"""Where things are in a store, and how a file gets there whole.
+"""Where things are in a store.
 
 toolreel.json                       the format version
 spans/date=2027-01-02/*.parquet     one row per span
 history/date=2027-01-02/*.parquet   messages, prompts and tool lists, each stored once
-journal/<writer>/<number>.log       what is not sealed yet
+tombstones/*.parquet                which runs were pruned, without their content
+losses/*.json                       what recording processes failed to keep
+swap.json                           the files that upkeep is adding or removing
+journal/<writer>/<number>.log       what is not sealed yet; for a bucket, on the writer's machine
+
+A Parquet file never changes, and its name is never used again.
 """
 
-import os
-import tempfile
-from pathlib import Path
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
 
+from toolreel.config import local_folder
 from toolreel.errors import ToolreelError
-from toolreel.store.records import Table
+from toolreel.store.folder import Folder, private_folder
+from toolreel.store.objects import Objects, Stat
+from toolreel.store.records import TABLES, Table
 from toolreel.values.codec import encode, loads
 
 FORMAT = 1
 
+_MARKER = "toolreel.json"
+
 
 class Store:
-    """A store's files. Everything that it creates is private to its owner."""
+    """A folder or an `s3://` URL. A file has a name within the store, and a path, which starts with its location."""
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self.root = Path(location)
+        self.remote = "://" in location
+        self.root = local_folder(location)
         self.journals = self.root / "journal"
+        self.objects = _bucket(location) if self.remote else Folder(self.root)
+        self.damaged: dict[str, Stat] = {}
+        """By path, the files found unreadable. Snapshots leave them out, with a warning, until they change."""
 
     def exists(self) -> bool:
         """Whether a store has been created here. Raises if it is one that this release cannot read."""
-        marker = self.root / "toolreel.json"
+        return self.epoch() is not None
+
+    def refuse_newer(self) -> None:
+        """The check for an application's start-up, which neither waits for a network nor fails with a disk."""
+        if not self.remote:
+            with suppress(OSError):
+                self.exists()
+
+    def epoch(self) -> str | None:
+        """A token that changes whenever something is removed for good; None if there is no store."""
+        if (marker := self.objects.get(_MARKER)) is None:
+            return None
         try:
-            version = int(loads(marker.read_bytes())["format"])
-        except (FileNotFoundError, NotADirectoryError):
-            return False
+            fields = loads(marker)
+            version = int(fields["format"])
         except (ValueError, KeyError, TypeError) as error:
-            raise ToolreelError(f'{marker} is damaged: it should hold {{"format": {FORMAT}}}') from error
+            raise ToolreelError(f'{self.path(_MARKER)} is damaged: it should hold {{"format": {FORMAT}}}') from error
         if version > FORMAT:
             raise ToolreelError(
                 f"The store {self.location} has format {version}, and this toolreel reads up to format {FORMAT}. "
                 "Upgrade toolreel."
             )
-        return True
+        return str(fields.get("epoch"))
+
+    def begin_epoch(self) -> str:
+        self.objects.put(_MARKER, encode({"format": FORMAT, "epoch": (epoch := secrets.token_hex(8))}))
+        return epoch
 
     def create(self) -> None:
         if not self.exists():
-            self.put("toolreel.json", encode({"format": FORMAT}))
+            self.begin_epoch()
         private_folder(self.journals)
 
-    def files(self, table: Table) -> list[str]:
-        """The paths of a table's Parquet files, in order."""
-        return sorted(map(str, self.root.glob(f"{table}/date=*/*.parquet")))
+    def path(self, name: str) -> str:
+        return f"{self.location}/{name}"
+
+    def name(self, path: str) -> str:
+        return path.removeprefix(f"{self.location}/")
+
+    def listing(self, folders: Iterable[str]) -> dict[str, Stat]:
+        """The Parquet files in some folders, by name. Only a snapshot knows which of them count."""
+        found = (item for folder in folders for item in self.objects.list(folder).items())
+        return {name: stat for name, stat in found if name.endswith(".parquet")}
 
     def lacks_any(self, files: dict[Table, list[str]]) -> bool:
-        """Whether a file of an earlier listing has gone since."""
-        return any(set(paths) - set(self.files(table)) for table, paths in files.items())
-
-    def put(self, name: str, data: bytes | memoryview) -> None:
-        """Write a file so that it appears whole or not at all, even after a power cut."""
-        target = self.root / name
-        private_folder(target.parent)
-        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".", suffix=".tmp")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
-            Path(temporary).replace(target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        """Whether a file of an earlier snapshot has gone since."""
+        present = self.listing(TABLES)
+        return any(self.name(path) not in present for paths in files.values() for path in paths)
 
 
-def private_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+def partition(table: Table, day: date) -> str:
+    return f"{table}/date={day}"
+
+
+def folder_of(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def batch_of(name: str) -> tuple[str, str]:
+    """Who wrote a file, and on which occasion: a writer and its segment's number, or `merged` and a token."""
+    author, occasion, *_ = f"{name.rpartition('/')[2].removesuffix('.parquet')}-".split("-")
+    return author, occasion
+
+
+def _bucket(url: str) -> Objects:
+    if not url.startswith("s3://"):
+        raise ToolreelError(f"A store is a folder or an s3://bucket/prefix URL, not {url}")
+    from toolreel.store.bucket import Bucket
+
+    return Bucket(url)

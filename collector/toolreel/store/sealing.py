@@ -1,43 +1,137 @@
 """Journal segments to Parquet. A file is named after its segment, so sealing again after a crash changes nothing."""
 
-from contextlib import suppress
-from datetime import UTC, date, datetime
+import math
+import os
+import time
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
-from toolreel.store.layout import Store
-from toolreel.store.parquet import by_date, write_file
-from toolreel.store.records import TABLES
-from toolreel.store.segments import Starts, parse_segment, segments_of, writer_is_dead
+from toolreel.store.folder import private_file
+from toolreel.store.layout import Store, batch_of, partition
+from toolreel.store.objects import try_lock, wait_for
+from toolreel.store.parquet import by_date, write_parquet
+from toolreel.store.segments import (
+    CUT,
+    Batch,
+    Starts,
+    segments_of,
+    still_open,
+    writer_is_dead,
+    writers_in,
+    written_on,
+)
+from toolreel.store.tally import publish_tallies, report_unreadable
 
-
-def sealed_name(segment: Path) -> str:
-    return f"{segment.parent.name}-{segment.stem}"
-
-
-def written_on(segment: Path) -> date:
-    return datetime.fromtimestamp(segment.stat().st_mtime, UTC).date()
-
-
-def seal(store: Store, segment: Path, starts: Starts) -> None:
-    tables = parse_segment(segment.read_bytes(), starts)
-    for table in TABLES:
-        for day, rows in by_date(tables[table], written_on(segment)) if table in tables else ():
-            write_file(store, table, day, sealed_name(segment), rows)
-    segment.unlink()
+_PATIENCE = 30.0
 
 
-def retire(store: Store, writer: Path) -> None:
+def publish(store: Store, rows: Batch, stem: str, scratch: Path, status: os.stat_result) -> set[str]:
+    """Write rows to their partitions, by way of a scratch file. Returns the partitions."""
+    written = set()
+    for table, whole in rows.tables().items():
+        for day, part in by_date(whole, written_on(status)):
+            write_parquet(part, scratch)
+            store.objects.publish(scratch, f"{partition(table, day)}/{stem}.parquet")
+            written.add(partition(table, day))
+    return written
+
+
+def seal_segments(store: Store, writer: Path, *, before: Path | None) -> set[str]:
+    """Seal a writer's segments, oldest first, and return the partitions that grew. Without `before`, it has ended."""
+    written: set[str] = set()
+    while (segments := segments_of(writer)) and (before is None or segments[0].name < before.name):
+        with _held(segments[0]) as file:
+            if file is not None:
+                last = before is None and segments_of(writer)[-1:] == segments[:1]
+                written |= _seal(store, segments[0], file, "abandon" if last else "drop")
+    return written
+
+
+def retire(store: Store, writer: Path) -> set[str]:
     """Seal all that an ended writer left. The caller holds its lock."""
-    segments = segments_of(writer)
-    for segment in segments:
-        seal(store, segment, "abandon" if segment == segments[-1] else "drop")
+    written = seal_segments(store, writer, before=None)
+    publish_tallies(store, writer)
     for leftover in writer.iterdir():
         leftover.unlink()
     writer.rmdir()
+    return written
 
 
-def seal_dead_writers(store: Store) -> None:
-    for writer in store.journals.glob("[!.]*"):
+def seal_dead_writers(store: Store, *, seconds: float = math.inf) -> set[str]:
+    written: set[str] = set()
+    deadline = time.monotonic() + seconds
+    for writer in writers_in(store.journals):
+        if time.monotonic() > deadline:
+            break
         with suppress(FileNotFoundError), writer_is_dead(writer, take_over=True) as dead:  # or another got there first
             if dead:
-                retire(store, writer)
+                store.create()
+                written |= retire(store, writer)
+    return written
+
+
+def seize_journals(store: Store, erased: Container[str | None]) -> None:
+    """Seal all that is in this machine's journals, a live or frozen writer's too, which then stores its history anew.
+
+    What is still open stays in the journal, unless it belongs to an erased run.
+    """
+    for writer in writers_in(store.journals):
+        with suppress(FileNotFoundError):  # it has been retired meanwhile
+            if (newest := _cut(writer)) is not None:
+                sequel = newest.with_stem(f"{newest.stem}a")  # sorts before the writer's own next segment
+                with _held(newest) as file:
+                    if file is not None and (kept := still_open(file.read(), erased)):
+                        with private_file(sequel.with_suffix(".tmp")) as draft:
+                            draft.write(kept)
+                        sequel.with_suffix(".tmp").rename(sequel)
+                seal_segments(store, writer, before=sequel)
+    seal_dead_writers(store)
+
+
+def may_be_sealed_again(store: Store, name: str) -> bool:
+    """Whether a file's segment is still on this machine."""
+    writer, number = batch_of(name)
+    return (store.journals / writer / f"{number}.log").exists()
+
+
+def _cut(writer: Path) -> Path | None:
+    """End the newest segment, and any that the writer opens before it can have noticed."""
+    newest = None
+    while (segments := segments_of(writer)) and segments[-1] != newest:
+        newest = segments[-1]
+        with suppress(FileNotFoundError), os.fdopen(os.open(newest, os.O_WRONLY | os.O_APPEND), "ab") as file:
+            status = os.fstat(file.fileno())
+            file.write(CUT)
+            file.flush()
+            os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))  # which dates the rows without a time
+    return newest
+
+
+@contextmanager
+def _held(segment: Path) -> Iterator[BinaryIO | None]:
+    """The segment, which nobody else seals meanwhile; None if somebody has."""
+    try:
+        file = segment.open("rb")
+    except FileNotFoundError:
+        yield None
+        return
+    with file:
+        wait_for(partial(try_lock, file.fileno()), patience=_PATIENCE, what=str(segment))
+        yield file if os.fstat(file.fileno()).st_nlink else None
+
+
+def _seal(store: Store, segment: Path, file: BinaryIO, starts: Starts) -> set[str]:
+    rows, stem = Batch().add(file.read(), starts), f"{segment.parent.name}-{segment.stem}"
+    scratch = segment.with_suffix(".sealing")
+    try:
+        with store.objects.writing(stem):
+            written = publish(store, rows, stem, scratch, os.fstat(file.fileno()))
+            if rows.unreadable:
+                report_unreadable(store, stem, rows.unreadable)
+            segment.unlink()
+    finally:
+        scratch.unlink(missing_ok=True)
+    return written

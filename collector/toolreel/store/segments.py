@@ -1,30 +1,40 @@
 """The journal's file format.
 
-A line is a tag and a JSON object: `H` for history, `S` for a finished span, `P` for a pending start. An empty line ends
-each append, so a torn write is ignored as a whole.
+A line is a tag and a JSON object: `H` for history, `S` for a finished span, `P` for a pending start. A `D` line is a
+draft: a name and such lines between tabs, which the next draft of that name replaces. An empty line ends each append, so
+a torn write is ignored as a whole. A zero byte ends the segment: see `Writer`.
 """
 
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from toolreel.spans.span import Span
-from toolreel.store.records import PENDING, Entry, Record, Table
+from toolreel.store.objects import try_lock
+from toolreel.store.records import PENDING, TABLES, Entry, Record, Table
 from toolreel.store.schema import arrow_schema
-from toolreel.values.codec import encode
+from toolreel.values.codec import encode, loads
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Starts = Literal["drop", "keep", "abandon"]
-"""What becomes of starts without an end. Only a writer's newest segment knows them: it opens with all that are open."""
+"""What becomes of drafts, and of starts without an end. Only a writer's newest segment knows them: it opens with all."""
 
-_decode_span = msgspec.json.Decoder(Span).decode
+CUT = b"\0"
+
+
+class _Ids(msgspec.Struct, gc=False):
+    span_id: str | None = None
+    run_id: str | None = None
+
+
+_decode_ids = msgspec.json.Decoder(_Ids).decode
 
 
 def format_line(record: Record) -> bytes:
@@ -40,29 +50,79 @@ def format_draft(name: str, records: Sequence[Record]) -> bytes:
     return b"D%b %b\n" % (name.encode(), b"\t".join(format_line(record)[:-1] for record in records))
 
 
-def parse_segment(data: bytes, starts: Starts) -> dict[Table, "pa.Table"]:
-    """The rows of each table that has any."""
-    import pyarrow as pa
+class Batch:
+    """The rows of some segments, parsed together. A line that cannot be read is counted and passed over."""
 
-    lines: dict[bytes, list[bytes]] = {b"H": [], b"S": [], b"P": [], b"D": [], b"": []}
-    for line in data[: data.rfind(b"\n\n") + 1].split(b"\n"):
-        lines[line[:1]].append(line[1:])
-    for draft in dict(line.split(b" ", 1) for line in lines[b"D"]).values() if starts != "drop" else ():
-        for line in draft.split(b"\t"):
-            lines[line[:1]].append(line[1:])
-    tables: dict[Table, list[pa.Table]] = {"history": _parse("history", lines[b"H"])}
-    tables["spans"] = _parse("spans", lines[b"S"])
-    if starts != "drop" and lines[b"P"]:
-        unfinished = {span.span_id: span for span in map(_decode_span, lines[b"P"])}
-        for span_id in tables["spans"][0]["span_id"].to_pylist() if tables["spans"] else ():
-            unfinished.pop(span_id, None)
-        spans = unfinished.values() if starts == "keep" else map(_abandoned, unfinished.values())
-        tables["spans"] += _parse("spans", [encode(span) for span in spans])
-    return {table: pa.concat_tables(parts) for table, parts in tables.items() if parts}
+    def __init__(self) -> None:
+        self.unreadable = 0
+        self._lines: dict[Table, list[bytes]] = {table: [] for table in TABLES}
+
+    def add(self, data: bytes, starts: Starts) -> "Batch":
+        lines, torn = _split(data)
+        if starts != "drop":
+            for line in (line for draft in _drafts(lines).values() for line in draft.split(b"\t")):
+                lines.get(line[:1], lines[b"?"]).append(line[1:])
+            unfinished = _unfinished(lines)
+            lines[b"S"] += unfinished if starts == "keep" else map(_abandoned, unfinished)
+        self._lines["history"] += lines[b"H"]
+        self._lines["spans"] += lines[b"S"]
+        self.unreadable += len(lines[b"?"]) + (torn and starts != "keep")  # a live writer is still writing it
+        return self
+
+    def tables(self) -> dict[Table, "pa.Table"]:
+        """The rows of each table that has any."""
+        parsed = {table: self._parse(table, lines) for table, lines in self._lines.items() if lines}
+        return {table: rows for table, rows in parsed.items() if len(rows)}
+
+    def _parse(self, table: Table, lines: list[bytes]) -> "pa.Table":
+        import pyarrow as pa
+        from pyarrow import json
+
+        schema = arrow_schema(table)
+        as_written = schema.set(schema.get_field_index("started_at"), pa.field("started_at", pa.int64()))
+        data = b"\n".join(lines)
+        try:
+            rows = json.read_json(
+                pa.BufferReader(data),
+                json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                json.ParseOptions(explicit_schema=as_written, unexpected_field_behavior="ignore"),
+            )
+            rows.validate(full=True)
+            return rows.cast(schema)
+        except pa.ArrowInvalid:
+            if len(lines) == 1:
+                self.unreadable += 1
+                return pa.Table.from_batches([], schema)
+            half = len(lines) // 2
+            return pa.concat_tables([self._parse(table, lines[:half]), self._parse(table, lines[half:])])
+
+
+def still_open(data: bytes, erased: Container[str | None]) -> bytes:
+    """An append with a segment's drafts and unfinished starts, but for those of some runs. Empty if there are none."""
+    lines, _ = _split(data)
+    kept = [b"P%b\n" % line for line in _unfinished(lines) if _ids(line).run_id not in erased]
+    kept += [
+        b"D%b %b\n" % (name, draft)
+        for name, draft in _drafts(lines).items()
+        if draft and not any(_ids(line[1:]).run_id in erased for line in draft.split(b"\t"))
+    ]
+    return b"".join([*kept, b"\n"]) if kept else b""
+
+
+def writers_in(journals: Path) -> list[Path]:
+    return sorted(journals.glob("[!.]*/"))
 
 
 def segments_of(writer: Path) -> list[Path]:
-    return sorted(writer.glob("*.log"))
+    try:
+        return [writer / name for name in sorted(os.listdir(writer)) if name.endswith(".log")]  # noqa: PTH208 (faster)
+    except FileNotFoundError:
+        return []
+
+
+def written_on(status: os.stat_result) -> date:
+    """The partition for those of a segment's rows that have no time."""
+    return datetime.fromtimestamp(status.st_mtime, UTC).date()
 
 
 @contextmanager
@@ -70,34 +130,43 @@ def writer_is_dead(writer: Path, *, take_over: bool = False) -> Iterator[bool]:
     """Whether no process holds the writer's lock. With `take_over`, this one holds it for the block."""
     descriptor = os.open(writer, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(descriptor, (fcntl.LOCK_EX if take_over else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-        except BlockingIOError:
-            dead = False
-        else:
-            dead = True
-        yield dead
+        yield try_lock(descriptor, fcntl.LOCK_EX if take_over else fcntl.LOCK_SH)
     finally:
         os.close(descriptor)
 
 
-def _abandoned(span: Span) -> Span:
-    outcome = "crashed" if span.kind == "run" else span.outcome
-    return msgspec.structs.replace(span, outcome=outcome, outcome_source="abandoned")
+def _split(data: bytes) -> tuple[dict[bytes, list[bytes]], bool]:
+    """The lines of whole appends by their tag, with `?` for any other, and whether a torn append follows them."""
+    data = data.partition(CUT)[0]
+    end = data.rfind(b"\n\n") + 1
+    lines: dict[bytes, list[bytes]] = {tag: [] for tag in (b"H", b"S", b"P", b"D", b"", b"?")}
+    unknown = lines[b"?"]
+    for line in data[:end].split(b"\n"):
+        lines.get(line[:1], unknown).append(line[1:])
+    return lines, bool(data[end:].strip())
 
 
-def _parse(table: Table, lines: list[bytes]) -> list["pa.Table"]:
-    if not lines:
-        return []
-    import pyarrow as pa
-    from pyarrow import json
+def _drafts(lines: dict[bytes, list[bytes]]) -> dict[bytes, bytes]:
+    return dict(line.partition(b" ")[::2] for line in lines[b"D"])
 
-    schema = arrow_schema(table)
-    as_written = schema.set(schema.get_field_index("started_at"), pa.field("started_at", pa.int64()))
-    data = b"\n".join(lines)
-    rows = json.read_json(
-        pa.BufferReader(data),
-        json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-        json.ParseOptions(explicit_schema=as_written),
-    )
-    return [rows.cast(schema)]
+
+def _unfinished(lines: dict[bytes, list[bytes]]) -> list[bytes]:
+    starts = {_ids(line).span_id: line for line in lines[b"P"]}
+    for line in lines[b"S"] if starts else ():
+        starts.pop(_ids(line).span_id, None)
+    return list(starts.values())
+
+
+def _ids(line: bytes) -> _Ids:
+    try:
+        return _decode_ids(line)
+    except ValueError:  # it is counted when it is parsed
+        return _Ids()
+
+
+def _abandoned(line: bytes) -> bytes:
+    if _ids(line).span_id is None:
+        return line
+    span = loads(line)
+    outcome = "crashed" if span.get("kind") == "run" else span.get("outcome")
+    return encode(span | {"outcome": outcome, "outcome_source": "abandoned"})

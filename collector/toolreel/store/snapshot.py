@@ -1,17 +1,20 @@
 """A consistent reading of a store: every span once, sealed or not."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolreel.store.layout import Store
+from toolreel.store.layout import Store, batch_of, folder_of, partition
+from toolreel.store.objects import Stat
 from toolreel.store.parquet import by_date
 from toolreel.store.records import TABLES, Record, Table
-from toolreel.store.sealing import sealed_name, written_on
-from toolreel.store.segments import Starts, format_append, parse_segment, segments_of, writer_is_dead
+from toolreel.store.segments import Batch, Starts, format_append, segments_of, writer_is_dead, writers_in, written_on
+from toolreel.store.swap import SwapState
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,11 +22,20 @@ if TYPE_CHECKING:
 Rows = dict[Table, list[tuple[date, "pa.Table"]]]
 """Rows that are in no file, with the date of their partition."""
 
+TOMBSTONES = "tombstones"
+
+_FOLDERS = (TOMBSTONES, *reversed(TABLES))  # spans first, so that the history that they refer to is listed too
+
+
+class DamagedStoreWarning(UserWarning):
+    """A result leaves out a file that cannot be read."""
+
 
 class _Segment(NamedTuple):
     path: Path
     size: int
     starts: Starts
+    day: date
 
 
 @dataclass(frozen=True)
@@ -34,49 +46,100 @@ class Snapshot:
     unsealed: Rows
     version: object
     """Equal for two snapshots that hold the same data."""
+    stats: dict[str, Stat] = field(default_factory=dict)
+    """By path, of the tables' files and the tombstones."""
+    tombstones: list[str] = field(default_factory=list)
 
     @classmethod
     def take(cls, store: Store) -> "Snapshot":
         store.exists()
-        # Journals first: whatever is sealed meanwhile then shows up in the listing, and is told apart by its name.
-        journals = [_read_writer(writer) for writer in sorted(store.journals.glob("[!.]*"))]
-        first_unsealed = dict(sealed_name(journal[0][0].path).split("-") for journal in journals if journal)
-
-        def is_sealed(path: str) -> bool:
-            writer, _, number = Path(path).stem.partition("-")
-            return writer not in first_unsealed or number < first_unsealed[writer]
-
-        files = {table: list(filter(is_sealed, store.files(table))) for table in TABLES}
-        segments = [segment for journal in journals for segment in journal]
-        unsealed = {table: [part for _, rows in segments for part in rows.get(table, ())] for table in TABLES}
-        return cls(files, unsealed, (files, [segment for segment, _ in segments]))
+        segments, unsealed, listing = _look(store)
+        first_unsealed = {segment.path.parent.name: segment.path.stem for segment in reversed(segments)}
+        stats: dict[str, Stat] = {}
+        paths: dict[str, list[str]] = {folder: [] for folder in _FOLDERS}
+        for name, stat in sorted(listing.items()):
+            (writer, number), path = batch_of(name), store.path(name)
+            if store.damaged.get(path) == stat:
+                warnings.warn(damage_notice(path), DamagedStoreWarning, stacklevel=2)
+            elif writer not in first_unsealed or number < first_unsealed[writer]:
+                stats[path] = stat
+                paths[name.partition("/")[0]].append(path)
+        store.damaged = {path: stat for path, stat in store.damaged.items() if listing.get(store.name(path)) == stat}
+        return cls({table: paths[table] for table in TABLES}, unsealed, (stats, segments), stats, paths[TOMBSTONES])
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Snapshot":
         """Records that are in no store, such as those of a replay."""
-        rows = _dated(format_append(records), "keep", datetime.now(UTC).date())
-        return cls({table: [] for table in TABLES}, {table: rows.get(table, []) for table in TABLES}, object())
+        rows = _dated([(datetime.now(UTC).date(), Batch().add(format_append(records), "keep"))])
+        return cls({table: [] for table in TABLES}, rows, object())
 
 
-def _read_writer(writer: Path) -> list[tuple[_Segment, Rows]]:
+def damage_notice(path: str) -> str:
+    return f"{path} is damaged, and results leave it out. Restore it from a backup, or delete it."
+
+
+def unreadable_lines(store: Store) -> int:
+    """How many lines of the journals are torn or damaged. Sealing moves them to the store's count of losses."""
+    return _read_journals(store)[2]
+
+
+def _look(store: Store) -> tuple[tuple[_Segment, ...], Rows, dict[str, Stat]]:
+    """Journals first: whatever is sealed meanwhile then shows up in the listing, and is told apart by its name."""
+    state = SwapState.read(store)
+    segments, unsealed, _ = _read_journals(store)
+    listing = store.listing(_FOLDERS)
+    while (later := SwapState.read(store)) != state:
+        # Only what upkeep has touched is listed again, or a large store might never hold still for long enough.
+        stale = {folder for folder, stamp in later.stamps.items() if state.stamps.get(folder) != stamp}
+        days = {date.fromisoformat(folder.partition("=")[2]) for folder in stale - {TOMBSTONES}}
+        days |= {day for parts in unsealed.values() for day, _ in parts}
+        stale |= {partition(table, day) for table in TABLES for day in days}
+        state = later
+        segments, unsealed, _ = _read_journals(store)
+        listing = {name: stat for name, stat in listing.items() if folder_of(name) not in stale}
+        listing |= store.listing(sorted(stale, reverse=True))
+    return segments, unsealed, {name: stat for name, stat in listing.items() if name not in state.hidden}
+
+
+def _read_journals(store: Store) -> tuple[tuple[_Segment, ...], Rows, int]:
+    while True:
+        segments = tuple(segment for writer in writers_in(store.journals) for segment in _segments(writer))
+        try:
+            return segments, *_read_segments(segments)
+        except FileNotFoundError:
+            continue  # sealed while we looked
+
+
+def _segments(writer: Path) -> list[_Segment]:
     while writer.exists():
         try:
             with writer_is_dead(writer) as dead:
                 newest: Starts = "abandon" if dead else "keep"
-            paths = segments_of(writer)
-            segments = [_Segment(path, path.stat().st_size, newest if path == paths[-1] else "drop") for path in paths]
-            return [(segment, _read_segment(segment)) for segment in segments]
+            found = [(path, path.stat()) for path in segments_of(writer)]
         except FileNotFoundError:
-            continue  # sealed while we looked
+            continue
+        return [
+            _Segment(path, status.st_size, newest if path == found[-1][0] else "drop", written_on(status))
+            for path, status in found
+        ]
     return []
 
 
-@lru_cache(maxsize=16)
-def _read_segment(segment: _Segment) -> Rows:
-    with segment.path.open("rb") as file:
-        data = file.read(segment.size)
-    return _dated(data, segment.starts, written_on(segment.path)) if data.strip() else {}
+@lru_cache(maxsize=1)
+def _read_segments(segments: tuple[_Segment, ...]) -> tuple[Rows, int]:
+    contents = []
+    for segment in segments:  # all are read before any is parsed, which leaves sealing less time to remove one
+        with segment.path.open("rb") as file:
+            contents.append(file.read(segment.size))
+    batches: dict[date, Batch] = defaultdict(Batch)
+    for segment in segments:
+        batches[segment.day].add(contents.pop(0), segment.starts)
+    return _dated(batches.items()), sum(batch.unreadable for batch in batches.values())
 
 
-def _dated(data: bytes, starts: Starts, undated: date) -> Rows:
-    return {table: list(by_date(rows, undated)) for table, rows in parse_segment(data, starts).items()}
+def _dated(batches: Iterable[tuple[date, Batch]]) -> Rows:
+    dated: Rows = {table: [] for table in TABLES}
+    for undated, batch in batches:
+        for table, rows in batch.tables().items():
+            dated[table] += by_date(rows, undated)
+    return dated

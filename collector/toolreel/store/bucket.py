@@ -1,0 +1,201 @@
+"""A store's files behind an `s3://` URL. Credentials, region and endpoint come from the usual AWS settings."""
+
+import io
+import os
+import secrets
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from toolreel.errors import ToolreelError, require
+from toolreel.store.objects import Busy, Stat, Write, wait_for
+
+LEASE_SECONDS = 20.0
+
+_DELETES_PER_REQUEST = 1000
+_MISSING = ("NoSuchKey", "404")
+_CHANGED = ("PreconditionFailed", "ConditionalRequestConflict")
+
+
+class Unreachable(ToolreelError, OSError):
+    """A bucket did not answer, or refused."""
+
+
+class Bucket:
+    """See `Objects`. It makes no request until it is used."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+        self._clients: dict[int, Any] = {}
+        """By process id: a forked child must not share connections."""
+        require("botocore", extra="s3")
+
+    def __reduce__(self) -> tuple[type["Bucket"], tuple[str]]:
+        return Bucket, (self.url,)
+
+    def list(self, folder: str) -> dict[str, Stat]:
+        found: dict[str, Stat] = {}
+        options = {"Prefix": f"{self._prefix}{folder}/"}
+        while True:
+            page = self._request("list_objects_v2", **options)
+            for item in page.get("Contents", ()):
+                found[item["Key"].removeprefix(self._prefix)] = Stat(item["Size"], item["LastModified"].timestamp())
+            if not page["IsTruncated"]:
+                return {name: stat for name, stat in found.items() if not name.endswith("/")}
+            options["ContinuationToken"] = page["NextContinuationToken"]
+
+    def get(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return bytes(self.call("get_object", name)["Body"])
+        return None
+
+    def open(self, name: str, size: int | None = None) -> BinaryIO:
+        return cast(BinaryIO, _RemoteFile(self, name, size))
+
+    def put(self, name: str, data: bytes) -> None:
+        self.call("put_object", name, Body=data)
+
+    def publish(self, finished: Path, name: str) -> None:
+        with finished.open("rb") as file:
+            self.call("put_object", name, Body=file)
+        finished.unlink()
+
+    def delete(self, names: Collection[str]) -> None:
+        keys = [{"Key": self._prefix + name} for name in names]
+        for start in range(0, len(keys), _DELETES_PER_REQUEST):
+            answer = self._request("delete_objects", Delete={"Objects": keys[start : start + _DELETES_PER_REQUEST]})
+            for error in answer.get("Errors", ()):
+                raise Unreachable(f"Cannot delete {error['Key']} from {self.url}: {error['Message']}")
+
+    @contextmanager
+    def exclusive(self, name: str, *, patience: float) -> Iterator[Write]:
+        """A lease makes processes take turns. One that outlives its lease is stopped by its next write failing."""
+        lease = _Contested(self, f"{name}.lease")
+        wait_for(lease.take, patience=patience, what=self.url, pause=0.5)
+        done = threading.Event()
+        renewing = threading.Thread(target=lease.renew_until, args=(done,), name="toolreel", daemon=True)
+        try:
+            if patience:  # who cannot wait has a short job, and may be exiting, when no thread can start
+                renewing.start()
+            guarded = _Contested(self, name)
+            guarded.look()
+            yield guarded.write
+        finally:
+            done.set()
+            if renewing.is_alive():
+                renewing.join()
+            with suppress(Busy, Unreachable):  # it runs out anyway
+                lease.write(b"")
+
+    @contextmanager
+    def writing(self, batch: str) -> Iterator[None]:
+        self.put(f"writing/{batch}", b"")
+        yield
+        self.call("delete_object", f"writing/{batch}")
+
+    def unfinished(self) -> set[str]:
+        return {name.removeprefix("writing/") for name in self.list("writing")}
+
+    def call(self, operation: str, name: str, **options: object) -> Any:
+        """One request about one file, with any body read. Raises FileNotFoundError, Busy or Unreachable."""
+        return self._request(operation, Key=self._prefix + name, **options)
+
+    def _request(self, operation: str, **options: object) -> Any:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            answer = getattr(self._client(), operation)(Bucket=self._bucket, **options)
+            return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
+        except (BotoCoreError, ClientError, ValueError) as error:
+            code = error.response["Error"].get("Code") if isinstance(error, ClientError) else None
+            if code in _MISSING:
+                raise FileNotFoundError(f"s3://{self._bucket}/{options.get('Key')} does not exist") from error
+            if code in _CHANGED:
+                raise Busy(f"Another process has taken over the upkeep of {self.url}. Try again.") from error
+            raise Unreachable(
+                f"Cannot use the store {self.url}: {error}. Check the bucket's name, the AWS credentials "
+                "and, for a server other than Amazon's, AWS_ENDPOINT_URL."
+            ) from error
+
+    def _client(self) -> Any:
+        if os.getpid() not in self._clients:
+            from botocore.config import Config
+            from botocore.session import Session
+
+            retries = {"mode": "standard", "total_max_attempts": 2}
+            config = Config(connect_timeout=2, read_timeout=10, retries=retries, max_pool_connections=32)
+            self._clients[os.getpid()] = Session().create_client("s3", config=config)
+        return self._clients[os.getpid()]
+
+
+class _Contested:
+    """A file that is written only if nobody else has written it since it was last seen."""
+
+    def __init__(self, bucket: Bucket, name: str) -> None:
+        self._bucket, self._name = bucket, name
+        self._condition = {"IfNoneMatch": "*"}
+
+    def look(self) -> Any:
+        with suppress(FileNotFoundError):
+            head = self._bucket.call("head_object", self._name)
+            self._condition = {"IfMatch": head["ETag"]}
+            return head
+        return None
+
+    def write(self, data: bytes) -> None:
+        self._condition = {"IfMatch": self._bucket.call("put_object", self._name, Body=data, **self._condition)["ETag"]}
+
+    def take(self) -> bool:
+        """As a lease, which is free when it is empty, or old by the server's clock."""
+        if (head := self.look()) and head["ContentLength"]:
+            now = parsedate_to_datetime(head["ResponseMetadata"]["HTTPHeaders"]["date"])
+            if (now - head["LastModified"]).total_seconds() < LEASE_SECONDS:
+                return False
+        with suppress(Busy):
+            self.write(secrets.token_hex(8).encode())
+            return True
+        return False
+
+    def renew_until(self, done: threading.Event) -> None:
+        while not done.wait(LEASE_SECONDS / 4):
+            with suppress(Busy, Unreachable):
+                self.write(secrets.token_hex(8).encode())
+
+
+class _RemoteFile(io.RawIOBase):
+    """Fetches only the ranges that are read. The end comes first, in one piece: a footer, or all of a small file."""
+
+    _TAIL = 256 << 10
+
+    def __init__(self, bucket: Bucket, name: str, size: int | None) -> None:
+        self._bucket, self._name, self._position = bucket, name, 0
+        self._size: int = bucket.call("head_object", name)["ContentLength"] if size is None else size
+        self._tail = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start, tail_start = self._position, max(self._size - self._TAIL, 0)
+        end = self._position = max(start, self._size if size < 0 else min(start + size, self._size))
+        if start < tail_start:
+            return self._fetch(start, end)
+        self._tail = self._tail or self._fetch(tail_start, self._size)
+        return self._tail[start - tail_start : end - tail_start]
+
+    def _fetch(self, start: int, end: int) -> bytes:
+        if start == end:
+            return b""
+        return bytes(self._bucket.call("get_object", self._name, Range=f"bytes={start}-{end - 1}")["Body"])

@@ -1,0 +1,138 @@
+"""A journal's background work: syncing, sealing, uploading and compacting, none of which an append waits for."""
+
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from toolreel import faults
+from toolreel.store.compaction import FAN_IN, tidy
+from toolreel.store.folder import sync
+from toolreel.store.sealing import retire, seal_dead_writers, seal_segments
+from toolreel.store.tally import publish_tallies
+from toolreel.store.writer import Writer
+
+if TYPE_CHECKING:
+    from toolreel.store.journal import Journal
+
+TICK_SECONDS = 1.0
+SEAL_SECONDS = 30.0
+
+_RETRY_SECONDS = 5.0
+_REMOTE_TIDY_SECONDS = 10.0
+_CHORE_SECONDS = 2.0
+"""How long work on others' journals and on compaction may hold up an exit or a fork."""
+
+
+class Caretaker:
+    """Looks after one journal until it is closed. A folder is sealed twice a minute, a bucket every second."""
+
+    def __init__(self, journal: "Journal") -> None:
+        self._journal, self._store = journal, journal.store
+        self._thread: threading.Thread | None = None
+        self._woken = threading.Event()
+        self._finished = False
+        self._interval = 0.0 if self._store.remote else SEAL_SECONDS
+        self._next_seal = self._next_tidy = self._next_try = 0.0
+        self._synced: tuple[object, int] = (None, 0)
+        self._epoch: str | None = None
+        self._grown: set[str] = set()
+        """The partitions that have new files since the last compaction."""
+
+    def start(self) -> None:
+        if self._thread is None:
+            self._next_seal = time.monotonic() + self._interval
+            self._thread = threading.Thread(target=self._run, name="toolreel", daemon=True)
+            with suppress(RuntimeError):  # the interpreter is exiting, or has no thread to give: the journal is enough
+                self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def flush(self) -> None:
+        if self._journal.check() is not None:
+            self._check_store()
+            self._seal(self._journal.rotate())
+        self._grown |= seal_dead_writers(self._store)
+        self._tidy()
+
+    def finish(self, writer: Writer | None) -> None:
+        self._finished = True
+        self._woken.set()
+        if writer is None:
+            return
+        try:
+            writer.close_segment()
+            self._check_store()
+            self._grown |= retire(self._store, writer.folder)
+        finally:
+            writer.release()
+        self._grown |= seal_dead_writers(self._store, seconds=_CHORE_SECONDS)
+        self._next_tidy = 0.0
+        self._tidy()
+
+    def _run(self) -> None:
+        while not self._finished:
+            self._woken.wait(TICK_SECONDS)
+            self._woken.clear()
+            with faults.Guard("sealing the journal"), self._journal.sealing:
+                if not self._finished:
+                    self._tick()
+
+    def _tick(self) -> None:
+        journal = self._journal
+        with journal.appending:
+            if (writer := journal.check()) is None:
+                return
+            journal.tally.save()
+            position = (segment := writer.segment, writer.size)
+        if position != self._synced:
+            with suppress(FileNotFoundError):  # somebody has sealed it
+                sync(segment)
+                sync(writer.folder)
+            self._synced = position
+        if time.monotonic() >= self._next_try:
+            try:
+                self._seal_what_is_due(writer)
+            except Exception:
+                self._next_try = time.monotonic() + _RETRY_SECONDS
+                raise
+
+    def _seal_what_is_due(self, writer: Writer) -> None:
+        self._check_store()  # before rotating, so that an outage does not leave a segment for each try
+        if time.monotonic() < self._next_seal:
+            self._seal(writer)
+            return
+        self._seal(self._journal.rotate())
+        self._next_seal = time.monotonic() + self._interval
+        self._grown |= seal_dead_writers(self._store, seconds=_CHORE_SECONDS)
+        self._tidy()
+
+    def _seal(self, writer: Writer | None) -> None:
+        """Seal all but the open segment."""
+        if writer is not None:
+            self._grown |= seal_segments(self._store, writer.folder, before=writer.segment)
+            if self._journal.tally.unpublished:
+                publish_tallies(self._store, writer.folder)
+                self._journal.tally.unpublished = False
+
+    def _check_store(self) -> None:
+        """Refuse a newer format, and learn of a prune on another machine, which cannot reach this one's journal."""
+        epoch = self._store.epoch()
+        if not self._store.remote:
+            return
+        epoch = epoch or self._store.begin_epoch()
+        if self._epoch not in (None, epoch):
+            self._journal.forget_history()
+            self._next_seal = 0.0
+        self._epoch = epoch
+
+    def _tidy(self) -> None:
+        if not self._grown or time.monotonic() < self._next_tidy:
+            return
+        grown, self._grown = self._grown, set()
+        with faults.Guard("compacting"):
+            queue = tidy(self._store, grown, seconds=_CHORE_SECONDS)
+            if self._store.remote:  # a fleet that uploads faster than one process can merge slows itself down
+                self._interval = min(max(queue / (4 * FAN_IN) - 1, 0.0), SEAL_SECONDS)
+                self._next_tidy = time.monotonic() + _REMOTE_TIDY_SECONDS

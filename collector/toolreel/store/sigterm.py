@@ -1,0 +1,39 @@
+"""Uploading before SIGTERM ends the process: Python would die without its exit handlers, and the container's disk too."""
+
+import os
+import signal
+import threading
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+from weakref import WeakSet
+
+from toolreel import faults
+
+if TYPE_CHECKING:
+    from toolreel.store.journal import Journal
+
+_journals: "WeakSet[Journal]" = WeakSet()
+
+
+def close_on_sigterm(journal: "Journal") -> None:
+    """An application's own handler is left alone: it is expected to end in a normal exit."""
+    _journals.add(journal)
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _handle)
+
+
+def _handle(number: int, frame: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_close_and_die, name="toolreel", daemon=False).start()  # this one may be inside an append
+
+
+def _close_and_die() -> None:
+    with ExitStack() as locks:  # kept to the end, so that no call returns with its span left behind
+        try:
+            for journal in list(_journals):
+                locks.enter_context(journal.sealing)
+                locks.enter_context(journal.appending)
+                with faults.Guard("shutting down"):
+                    journal.close()
+        finally:
+            os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,105 @@
+"""A process's count of what it failed to record, kept where a full or read-only disk cannot refuse it."""
+
+import os
+import secrets
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from toolreel import faults
+from toolreel.config import local_folder
+from toolreel.store.folder import private_folder
+from toolreel.store.layout import Store
+from toolreel.values.codec import digest, encode
+
+UNREADABLE = "reading a torn or damaged journal line"
+
+_ROOM = 4096
+
+_tallied: Counter[str] = Counter()
+"""The part of `faults.counts` that some tally has taken, here or in the process that this one was forked from."""
+os.register_at_fork(after_in_child=lambda: _tallied.update(faults.counts - _tallied))
+
+
+class Losses(msgspec.Struct):
+    """What was not recorded."""
+
+    spans: int = 0
+    faults: dict[str, int] = {}
+    """How often each activity failed. A fault need not cost a span: an upload is tried again."""
+    latest: float = 0.0
+    """Seconds since the epoch."""
+
+
+class Tally:
+    """Overwrites a file whose room was taken in advance; failing that, one in the user's own state folder."""
+
+    def __init__(self, store: Store) -> None:
+        self.losses = Losses()
+        self.unpublished = False
+        self._store = store
+        self._name = f"{secrets.token_hex(8)}.losses"
+        self._descriptor = -1
+
+    def keep_in(self, folder: Path) -> None:
+        descriptor = os.open(folder / self._name, os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            self._write(descriptor)
+        except OSError:
+            os.close(descriptor)
+            raise
+        self.close()
+        self._descriptor = descriptor
+
+    def note(self, spans: int, activity: str | None = None) -> None:
+        """Count in memory only."""
+        self.losses.spans += spans
+        if activity is not None:
+            self.losses.faults[activity] = self.losses.faults.get(activity, 0) + 1
+        self.losses.latest, self.unpublished = time.time(), True
+
+    def save(self, lost_spans: int = 0) -> None:
+        """Count some lost spans and the faults since the last call, if there are any."""
+        fresh = faults.counts.copy() - _tallied
+        if not fresh and not lost_spans:
+            return
+        _tallied.update(fresh)
+        self.losses.faults = dict(fresh + Counter(self.losses.faults))
+        self.note(lost_spans)
+        with suppress(OSError):  # it stays in memory for the next time
+            if self._descriptor < 0:
+                private_folder(spare := spare_folder(self._store))
+                self.keep_in(spare)
+            self._write(self._descriptor)
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+    def _write(self, descriptor: int) -> None:
+        os.pwrite(descriptor, encode(self.losses).ljust(_ROOM), 0)
+
+
+def spare_folder(store: Store) -> Path:
+    return local_folder(f"losses://{digest(os.fsencode(store.location))}")
+
+
+def parse_losses(data: bytes | None) -> Losses:
+    """Nothing, if the process died before it could write."""
+    with suppress(ValueError):
+        return msgspec.json.decode((data or b"")[:_ROOM], type=Losses)
+    return Losses()
+
+
+def publish_tallies(store: Store, writer: Path) -> None:
+    for file in writer.glob("*.losses"):
+        if (losses := parse_losses(file.read_bytes())).latest:
+            store.objects.put(f"losses/{file.stem}.json", encode(losses))
+
+
+def report_unreadable(store: Store, segment: str, lines: int) -> None:
+    store.objects.put(f"losses/{segment}.json", encode(Losses(lines, {UNREADABLE: lines}, time.time())))

@@ -1,0 +1,100 @@
+"""One process's folder in the journal, and the segment that it appends to."""
+
+import fcntl
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from toolreel.store.folder import private_folder
+from toolreel.store.segments import CUT
+
+Fate = Literal["intact", "cut", "void", "deleted"]
+"""What has become of the open segment. `void` is a cut that came before the latest append, which so does not count."""
+
+
+class Writer:
+    """Holds the folder's lock for as long as the process lives, which is how others know that it does.
+
+    Another process can take the open segment away, even while this one is frozen, by appending `CUT` to it. The kernel
+    puts appends in one order, so both sides agree on which came before the cut.
+    """
+
+    def __init__(self, journals: Path) -> None:
+        private_folder(journals)
+        name = secrets.token_hex(8)
+        hidden = journals / f".{name}"  # locked before it can be seen, or it would look dead
+        hidden.mkdir(mode=0o700)
+        self._lock = os.open(hidden, os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self.folder = hidden.rename(journals / name)
+        except OSError:
+            os.close(self._lock)
+            raise
+        self.descriptor = -1
+        self.size = self.opening_size = self._number = 0
+
+    @property
+    def segment(self) -> Path:
+        return self.folder / f"{self._number:09}.log"
+
+    def open_segment(self, opening: bytes) -> Fate:
+        """Go on in a new segment, and say how the old one ended."""
+        draft = self.folder / "opening.tmp"
+        descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+        try:
+            _write_all(descriptor, opening)
+            draft.rename(self.folder / f"{self._number + 1:09}.log")
+        except OSError:
+            os.close(descriptor)
+            raise
+        fate = self.fate()
+        self.close_segment()
+        self._number += 1
+        self.descriptor, self.size, self.opening_size = descriptor, len(opening), len(opening)
+        return fate
+
+    def write(self, data: bytes) -> Fate:
+        try:
+            _write_all(self.descriptor, data)
+        except OSError:
+            with suppress(OSError):
+                if CUT not in os.pread(self.descriptor, 1, self.size):
+                    os.ftruncate(self.descriptor, self.size)  # or the torn append would be counted as lost again
+            self.close_segment()
+            raise
+        self.size += len(data)
+        return self.fate()
+
+    def fate(self) -> Fate:
+        if self.descriptor < 0:
+            return "intact"
+        status = os.fstat(self.descriptor)
+        if status.st_size == self.size and status.st_nlink:
+            return "intact"
+        if (cut := os.pread(self.descriptor, status.st_size, 0).find(CUT)) >= 0:
+            return "cut" if os.lseek(self.descriptor, 0, os.SEEK_CUR) <= cut else "void"
+        self.size = status.st_size
+        return "intact" if status.st_nlink else "deleted"
+
+    def close_segment(self) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+    def release(self) -> None:
+        self.close_segment()
+        os.close(self._lock)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.release()
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    written = os.write(descriptor, data)
+    while written < len(data):
+        written += os.write(descriptor, memoryview(data)[written:])
