@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
@@ -10,14 +10,19 @@ from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.importers.chat import ChatLog
 from toolreel.importers.documents import Document, read_documents
+from toolreel.importers.tracers import read_spans
+from toolreel.otel.foreign import Batch, Foreign
+from toolreel.otel.intake import Intake, Receipt
 from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
-from toolreel.store.records import MemorySink
+from toolreel.store.records import MemorySink, Record
 
 KnownRuns = Callable[[], dict[str, str | None]]
 """Gives each run id in the store, with its content digest if it was imported from a log."""
+
+_SPANS_AT_ONCE = 2000
 
 
 @dataclass
@@ -42,6 +47,7 @@ def import_files(
         for file in files:
             for document in read_documents(file, advance):
                 importer.take(document)
+        importer.finish()
     return importer.report
 
 
@@ -49,16 +55,45 @@ class _Importer:
     def __init__(self, recorder: Recorder, journal: Journal, known: dict[str, str | None]) -> None:
         self.report = ImportReport()
         self._recorder, self._journal, self._known = recorder, journal, known
+        self._intake = Intake(recorder.config, journal, live=False)
+        self._spans: list[Foreign] = []
+        self._runs: set[str] = set()
+        self._traces: set[str] = set()
+        self._resent: set[str] = set()
 
     def take(self, document: Document) -> None:
         try:
             if document.problem is not None:
                 raise ToolreelError(document.problem)
-            self._take_log(ChatLog(document.value, self._recorder.redactor))
+            if (batch := read_spans(document.value)) is None:
+                self._take_log(ChatLog(document.value, self._recorder.redactor))
+            else:
+                self._take_spans(batch, document.place)
         except ToolreelError as error:
             self.report.problems.append(f"{document.place}: {error}")
         except RecursionError:
             self.report.problems.append(f"{document.place}: is nested too deeply")
+
+    def finish(self) -> None:
+        """A trace may be spread over documents and files, so other tracers' spans are written last."""
+        self._count(self._intake.take(self._spans))
+        self._count(self._intake.finish())
+        self.report.runs += len(self._runs)
+        self.report.unchanged += len(self._resent - self._traces)
+
+    def _take_spans(self, batch: Batch, place: str) -> None:
+        self.report.problems += (f"{place}: {problem}" for problem in batch.refused)
+        self._spans += batch.spans
+        if len(self._spans) >= _SPANS_AT_ONCE:
+            spans, self._spans = self._spans, []
+            self._count(self._intake.take(spans))
+
+    def _count(self, receipt: Receipt) -> None:
+        self.report.problems += receipt.refused
+        self._resent |= receipt.resent
+        self._runs.update(span.run_id for span in receipt.settled)
+        self._traces.update(span.trace_id for span in receipt.settled)
+        self._count_calls(receipt.settled)
 
     def _take_log(self, log: ChatLog) -> None:
         if log.run_id in self._known:
@@ -69,8 +104,11 @@ class _Importer:
         records = log.records(self._recorder)
         self._journal.append(records)
         self._known[log.run_id] = log.digest
-        outcomes = [record.outcome for record in records if isinstance(record, Span) and record.kind == "tool"]
         self.report.runs += 1
+        self._count_calls(records)
+
+    def _count_calls(self, records: Sequence[Record]) -> None:
+        outcomes = [record.outcome for record in records if isinstance(record, Span) and record.kind == "tool"]
         self.report.unanswered += outcomes.count("unanswered")
         self.report.calls += len(outcomes) - outcomes.count("unanswered")
 

@@ -1,4 +1,4 @@
-"""Runs, model calls and tool calls as OpenTelemetry spans. Nothing here imports OpenTelemetry before the application."""
+"""Runs, model calls and tool calls as OpenTelemetry spans. It is not imported unless the application has."""
 
 import os
 import sys

@@ -1,0 +1,118 @@
+"""Fills a span's columns from what was observed. What the source did not say stays None."""
+
+from typing import cast, get_args
+
+from toolreel.otel.observed import Observed
+from toolreel.otel.pairing import Call
+from toolreel.record import echo
+from toolreel.record.recorder import Recorder
+from toolreel.redaction.redactor import Redactor
+from toolreel.spans.cost import account
+from toolreel.spans.inference import failure_of, outcome_of_result
+from toolreel.spans.span import Outcome, SideEffect, Span
+from toolreel.values.codec import JsonObject, dumps, mend
+from toolreel.wire import ANTHROPIC
+from toolreel.wire.dialect import present
+
+SOURCE = "otlp"
+
+
+def agent_of(head: Observed) -> str | None:
+    return head.agent or (head.name or "").removeprefix("invoke_agent ").removeprefix("invoke_workflow ") or None
+
+
+def describe(span: Span, observed: Observed, redactor: Redactor) -> None:
+    """Everything but a tool call's own columns."""
+    span.name, span.started_at = observed.name, observed.start
+    if observed.start is not None and observed.end is not None and observed.end >= observed.start:
+        span.latency_ms = (observed.end - observed.start) / 1000
+    span.error_code, span.error = observed.error_code, observed.error
+    span.outcome = observed.outcome or ("error" if observed.failed else "ok")
+    attributes = observed.attributes
+    if observed.agent not in (None, span.agent):
+        attributes = attributes | {"gen_ai.agent.name": observed.agent}
+    span.attributes = dumps(attributes) if attributes else None
+    if span.kind == "model":
+        _describe_model(span, observed, redactor)
+    elif span.kind != "tool":
+        span.arguments = None if observed.arguments is None else dumps(observed.arguments)
+        span.result = observed.result
+
+
+def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor, *, scope: str | None) -> None:
+    """Where the messages are known, the arguments are those the model gave, and the result the one it was given."""
+    real = call.span
+    declared = real.declared if real else {}
+    if declared.get("side_effect") in get_args(SideEffect):
+        span.side_effect = cast("SideEffect", declared["side_effect"])
+        span.side_effect_source = declared.get("side_effect_source", "span")
+    span.tool, call_id, arguments = _named(call)
+    span.call_id = call_id and redactor.name(call_id)
+    recorder.identify(span, {} if arguments is None else arguments, redactor, scope=scope)
+    if arguments is None:  # calls with unknown arguments are not known to be the same action
+        span.arguments = span.identity = span.idempotency_key = None
+    span.idempotency_key = declared.get("idempotency_key", span.idempotency_key)
+    span.approval = declared.get("approval")
+    span.result = mend(call.result.text) if call.result else real and real.result
+    if real and real.outcome in get_args(Outcome):
+        span.outcome, span.outcome_source = real.outcome, "signal"
+    elif real and real.failed:
+        span.outcome = failure_of(f"{real.error_code} {real.error or span.result}")
+        span.outcome_source = "signal"
+    elif real or call.result:
+        span.outcome, span.outcome_source = outcome_of_result(span.result or "", call.result and call.result.is_error)
+    else:
+        span.outcome = "unanswered"
+
+
+def judge_echoes(models: list[Observed], spans: dict[str, Span]) -> None:
+    """Tracers reword messages, so a reply counts as intact if its tool calls came back."""
+    expected: list[echo.Expected] = []
+    for model in models:
+        if not model.messages or ANTHROPIC.role(model.messages[0]) == "tool":
+            continue
+        turn = echo.reply_span(ANTHROPIC, model.messages)
+        if turn[1] or expected:
+            messages = list(model.messages)
+            messages[slice(*turn)] = map(_only_calls, messages[slice(*turn)])
+            verdict = echo.judge(ANTHROPIC, messages, turn, expected[-8:])
+            # Some frameworks turn calls and their results into plain text on purpose.
+            as_text = verdict == "altered" and ANTHROPIC.role(messages[-1]) != "tool"
+            spans[model.span_id].echo = None if as_text else verdict
+        if model.reply and (reply := _only_calls(model.reply))["content"]:
+            expected.append(echo.expect(ANTHROPIC, model.messages, [reply]))
+
+
+def _only_calls(message: JsonObject) -> JsonObject:
+    return {"role": "assistant", "content": [block for block in message["content"] if block["type"] == "tool_use"]}
+
+
+def _named(call: Call) -> tuple[str | None, str | None, object]:
+    if call.use is not None:
+        return call.use.name, call.use.id, call.use.arguments
+    assert call.span is not None
+    return call.span.tool, call.span.call_id, call.span.arguments
+
+
+def _describe_model(span: Span, model: Observed, redactor: Redactor) -> None:
+    asked, served, span.response_id, span.stop_reason = (
+        name and redactor.name(name) for name in (model.model, model.served_model, model.response_id, model.stop_reason)
+    )
+    span.model, span.served_model, span.step, span.http_status = asked or served, served, model.step, model.http_status
+    account(span, model.usage)
+    span.api = ANTHROPIC.name
+    span.request = dumps(present(**model.parameters | {"model": span.model}))
+    if model.tools is not None:
+        span.tools_offered = [redactor.name(mend(ANTHROPIC.tool_name(tool))) for tool in model.tools]
+    if model.messages is not None:
+        span.message_count = len(model.messages)
+    if model.reply is not None:
+        usage = present(
+            input_tokens=span.input_tokens,
+            cache_read_input_tokens=span.cache_read_tokens,
+            cache_creation_input_tokens=span.cache_write_tokens,
+            output_tokens=span.output_tokens,
+        )
+        envelope = present(id=span.response_id, model=served or asked, stop_reason=span.stop_reason)
+        span.response = dumps({"type": "message", "role": "assistant", **envelope, "usage": usage})
+        span.reply_count = 1

@@ -1,0 +1,87 @@
+"""A SpanExporter for an application's own OpenTelemetry SDK."""
+
+import atexit
+import os
+import threading
+from collections.abc import Mapping, Sequence
+
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+from opentelemetry.trace import StatusCode
+
+from toolreel import faults
+from toolreel.config import StrPath, load_config
+from toolreel.otel.foreign import Event, Foreign, microseconds
+from toolreel.otel.intake import Intake
+from toolreel.record import seams
+from toolreel.store.journal import Journal
+from toolreel.store.layout import Store
+from toolreel.values.codec import JsonObject, mend
+from toolreel.values.plain import plain
+
+_guard = faults.Guard("exporting OpenTelemetry spans to the store")
+
+
+class ToolreelExporter(SpanExporter):
+    """Writes spans straight into a store: by default the one that `toolreel.configure` or the settings name."""
+
+    def __init__(self, *, store: StrPath | None = None, config: StrPath | None = None) -> None:
+        self._config = load_config(config, store=store) if store or config else seams.handler().recorder.config
+        self._journal = Journal(Store(self._config.store))
+        self._begin()
+        os.register_at_fork(after_in_child=self._leave_to_parent)
+        atexit.register(self.shutdown)
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        with _guard, self._lock:
+            refused = self._intake.take(map(_foreign, spans)).refused
+            if not refused:
+                return SpanExportResult.SUCCESS
+            faults.log.warning("toolreel refused %d spans: %s", len(refused), refused[0])
+        return SpanExportResult.FAILURE
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Whatever has been exported is durable already."""
+        return True
+
+    def shutdown(self) -> None:
+        with _guard, self._lock:
+            try:
+                self._intake.finish()
+            finally:
+                self._journal.close()
+
+    def _begin(self) -> None:
+        self._lock = threading.Lock()
+        self._intake = Intake(self._config, self._journal, live=True)
+
+    def _leave_to_parent(self) -> None:
+        self._journal.leave_to_parent()
+        self._begin()
+
+
+def _foreign(span: ReadableSpan) -> Foreign:
+    assert span.context is not None
+    return Foreign(
+        trace_id=f"{span.context.trace_id:032x}",
+        span_id=f"{span.context.span_id:016x}",
+        parent_id=f"{span.parent.span_id:016x}" if span.parent else None,
+        name=mend(span.name),
+        start=microseconds(span.start_time),
+        end=microseconds(span.end_time),
+        failed=span.status.status_code is StatusCode.ERROR,
+        status_message=span.status.description or "",
+        attributes=_as_json(span.attributes),
+        events=[Event(it.name, microseconds(it.timestamp), _as_json(it.attributes)) for it in span.events],
+        links=[
+            {"trace_id": f"{it.context.trace_id:032x}", "span_id": f"{it.context.span_id:016x}"} for it in span.links
+        ],
+        scope=span.instrumentation_scope.name if span.instrumentation_scope else "",
+        resource=_as_json(span.resource.attributes),
+    )
+
+
+def _as_json(attributes: Mapping[str, object] | None) -> JsonObject:
+    return {
+        mend(name): mend(value) if type(value) is str else plain(value) for name, value in (attributes or {}).items()
+    }

@@ -1,0 +1,97 @@
+"""Pairs what a run's model asked for with the tool spans that report it and the results that it was given."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from toolreel.otel.observed import Observed
+from toolreel.record import echo
+from toolreel.values.codec import JsonObject
+from toolreel.wire import ANTHROPIC
+from toolreel.wire.dialect import ToolResult, ToolUse
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """One tool call, from whichever of the three say anything about it."""
+
+    use: ToolUse | None = None
+    asker: Observed | None = None
+    position: int = 0
+    """Among the calls of its reply."""
+    span: Observed | None = None
+    result: ToolResult | None = None
+    answered_at: int | None = None
+
+
+def pair(spans: list[Observed]) -> list[Call]:
+    """The calls among a run's ordered model and tool spans. History that the run only inherits makes none."""
+    calls: list[Call] = []
+    unanswered: dict[str | None, deque[Call]] = {}
+    previous: Observed | None = None
+    for model in (span for span in spans if span.role == "model"):
+        if model.messages:
+            start, end = echo.reply_span(ANTHROPIC, model.messages)
+            if previous is not None and previous.reply is None:  # it is stored, or has no content: the echo tells
+                calls += _ask(model.messages[start:end], previous, unanswered)
+            _hear(model.messages[end:], model.start, unanswered)
+        if model.reply is not None:
+            calls += _ask([model.reply], model, unanswered)
+            _hear([model.reply], None, unanswered)  # the results of tools that the provider runs
+        if not model.failed:
+            previous = model
+    return calls + [Call(span=span) for span in _claim(calls, [span for span in spans if span.role == "tool"])]
+
+
+def _ask(messages: list[JsonObject], asker: Observed, unanswered: dict[str | None, deque[Call]]) -> list[Call]:
+    uses = [use for message in messages for use in ANTHROPIC.tool_uses(message)]
+    calls = [Call(use, asker, position) for position, use in enumerate(uses)]
+    fresh: dict[str | None, deque[Call]] = {}
+    for call in calls:
+        assert call.use is not None
+        fresh.setdefault(call.use.id, deque()).append(call)
+    unanswered.update(fresh)  # an id that comes again names the new call
+    return calls
+
+
+def _hear(messages: list[JsonObject], at: int | None, unanswered: dict[str | None, deque[Call]]) -> None:
+    for message in messages if unanswered else ():
+        for result in ANTHROPIC.tool_results(message):
+            if waiting := unanswered.get(result.id):
+                call = waiting.popleft()
+                call.result, call.answered_at = result, at
+
+
+def _claim(calls: list[Call], spans: list[Observed]) -> list[Observed]:
+    """Give each call its span: by id, else by name, preferring equal arguments. Returns the spans that are left."""
+    if not calls or not spans:
+        return spans
+    by_id: dict[str | None, list[Call]] = {}
+    by_name: dict[str | None, list[Call]] = {}
+    for call in calls:
+        assert call.use is not None
+        by_id.setdefault(call.use.id, []).append(call)
+        by_name.setdefault(call.use.name, []).append(call)
+    for index, key in ((by_id, "call_id"), (by_name, "tool")):
+        waiting = {name: deque(candidates) for name, candidates in index.items()}
+        spans = [span for span in spans if not _take(waiting.get(getattr(span, key)), span, sure=key == "call_id")]
+    return spans
+
+
+def _take(waiting: deque[Call] | None, span: Observed, *, sure: bool) -> bool:
+    at = span.start or 0
+    # Spans come in order, so a call that was answered before this one began can be no later one's either.
+    while waiting and (waiting[0].span or ((waiting[0].answered_at or at) < at and not (sure and len(waiting) == 1))):
+        waiting.popleft()
+    best = None
+    for call in waiting or ():
+        assert call.use is not None
+        assert call.asker is not None
+        if (call.asker.start or 0) > at:
+            break
+        if call.span is None and (best is None or call.use.arguments == span.arguments):
+            best = call
+            if call.use.arguments == span.arguments:
+                break
+    if best is not None:
+        best.span = span
+    return best is not None

@@ -1,0 +1,219 @@
+"""The OTLP/HTTP receiver, as an ASGI application."""
+
+import asyncio
+import gzip
+import hmac
+import io
+import ipaddress
+import zlib
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from toolreel import faults
+from toolreel.config import Config
+from toolreel.errors import ToolreelError
+from toolreel.otel.foreign import Batch
+from toolreel.otel.intake import Intake
+from toolreel.otel.otlp_json import read_json
+from toolreel.otel.otlp_protobuf import read_protobuf
+from toolreel.spans.cost import load_prices
+from toolreel.store.journal import Journal
+from toolreel.store.layout import Store
+from toolreel.values.codec import loads, mend
+
+T = TypeVar("T")
+
+MAX_BODY = 64 << 20
+"""Bytes in one request, before and after decompression."""
+MAX_WAITING = 64
+MAX_WAITING_BYTES = 128 << 20
+"""Requests that may be in progress, and the bytes that they may hold between them, before more are turned away."""
+BODY_SECONDS = 30.0
+
+_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_TICK = 5.0
+_RETRY = {"Retry-After": "1"}  # the Python exporter gives a batch up if it is asked to wait much longer
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def receiver(config: Config, *, token: str | None = None) -> Starlette:
+    """Answers `POST /v1/traces`. Without a token, it only answers requests that are addressed to loopback."""
+    door = _Door(config, token)
+    return Starlette(
+        routes=[Route("/v1/traces", door.export, methods=["POST"])],
+        exception_handlers={HTTPException: _refusal},
+        lifespan=door.lifespan,
+    )
+
+
+class _Door:
+    def __init__(self, config: Config, token: str | None) -> None:
+        self._token = token
+        self._journal = Journal(Store(config.store))
+        self._intake = Intake(config, self._journal, live=True)
+        self._worker = ThreadPoolExecutor(1, "toolreel-intake")
+        self._waiting = self._waiting_bytes = 0
+
+    @asynccontextmanager
+    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        await self._work(_warm_up)
+        ticking = asyncio.create_task(self._keep_settling())
+        try:
+            yield
+        finally:
+            ticking.cancel()
+            with faults.Guard("settling traces"):
+                await self._work(self._intake.finish)
+            self._worker.shutdown()
+            self._journal.close()
+
+    async def export(self, request: Request) -> Response:
+        self._admit(request)
+        body = bytearray()
+        self._waiting += 1
+        try:
+            await self._read(request, body)
+            gzipped = _is_gzipped(request)
+            refused = await self._work(lambda: self._take(body, _media_type(request), gzipped=gzipped))
+        finally:
+            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - len(body)
+        answer = ExportTraceServiceResponse()
+        if refused:
+            answer.partial_success.rejected_spans, answer.partial_success.error_message = len(refused), refused[0]
+            faults.log.warning("Refused %d spans: %s", len(refused), refused[0])
+        return _reply(request, answer)
+
+    def _admit(self, request: Request) -> None:
+        if self._token is None:
+            if not is_loopback(_host(request)):  # or a web page could reach it under a name of its own
+                raise HTTPException(403, "Address this receiver as localhost, or start it with a token.")
+        else:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode("latin-1"), self._token.encode()):
+                raise HTTPException(401, "Send `Authorization: Bearer <token>`.", {"WWW-Authenticate": "Bearer"})
+        if _media_type(request) not in (_PROTOBUF, _JSON):
+            raise HTTPException(415, f"The content type must be {_PROTOBUF} or {_JSON}.")
+        if int(request.headers.get("content-length", 0)) > MAX_BODY:
+            raise _too_large()
+        if self._waiting >= MAX_WAITING:
+            raise _overloaded()
+
+    async def _read(self, request: Request, body: bytearray) -> None:
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                async for chunk in request.stream():
+                    body += chunk
+                    self._waiting_bytes += len(chunk)
+                    if len(body) > MAX_BODY:
+                        raise _too_large()
+                    if self._waiting_bytes > MAX_WAITING_BYTES:
+                        raise _overloaded()
+        except (TimeoutError, ClientDisconnect):
+            raise HTTPException(503, f"The body did not arrive within {BODY_SECONDS:.0f} s.", _RETRY) from None
+
+    def _take(self, body: bytearray, media_type: str, *, gzipped: bool) -> list[str]:
+        try:
+            data = _gunzip(body) if gzipped and body else bytes(body)
+            batch = read_protobuf(data) if media_type == _PROTOBUF else _read_json(data)
+        except ToolreelError as error:
+            raise HTTPException(400, f"The body {error}") from None
+        try:
+            return batch.refused + self._intake.take(batch.spans).refused
+        except (OSError, ToolreelError) as error:
+            faults.log.error("Cannot write to the store: %s", error)
+            raise HTTPException(503, "The store cannot be written to.", _RETRY) from None
+
+    async def _work(self, job: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._worker.submit(job))
+
+    async def _keep_settling(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK)
+            with faults.Guard("settling traces"):
+                await self._work(lambda: self._intake.take(()))
+
+
+def _warm_up() -> None:
+    """Load now what the first export would otherwise wait for."""
+    import pyarrow as pa
+    import pyarrow.compute
+    import pyarrow.json
+    import pyarrow.parquet
+
+    pa.array([""])
+    load_prices()
+
+
+def _host(request: Request) -> str:
+    with suppress(ValueError):
+        return urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
+    return ""
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _is_gzipped(request: Request) -> bool:
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip"):
+        raise HTTPException(415, "The content encoding must be gzip, or none.", {"Accept-Encoding": "gzip"})
+    return encoding == "gzip"
+
+
+def _gunzip(body: bytearray) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
+            data = file.read(MAX_BODY + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ToolreelError(f"is not gzip: {error}") from None
+    if len(data) > MAX_BODY:
+        raise _too_large()
+    return data
+
+
+def _read_json(data: bytes) -> Batch:
+    try:
+        return read_json(loads(data or b"{}"))
+    except (ValueError, RecursionError) as error:
+        raise ToolreelError(f"is not JSON, or is nested too deeply: {error}") from None
+
+
+def _too_large() -> HTTPException:
+    return HTTPException(413, f"The body is over {MAX_BODY >> 20} MiB. Export smaller batches.")
+
+
+def _overloaded() -> HTTPException:
+    return HTTPException(429, "Too many exports are waiting.", _RETRY)
+
+
+def _reply(request: Request, message: Message, status: int = 200) -> Response:
+    if _media_type(request) == _JSON:
+        return Response(MessageToJson(message, indent=None), status, media_type=_JSON)
+    return Response(message.SerializeToString(), status, media_type=_PROTOBUF)
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    response = _reply(request, Status(message=mend(error.detail)), error.status_code)
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,111 @@
+"""What a store already holds of a trace, so that a resent span counts once and a late one finds its run."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from toolreel.otel.observed import Observed
+from toolreel.otel.vocabulary import Role
+from toolreel.spans.cost import Usage
+from toolreel.spans.span import Span
+from toolreel.store.layout import Store
+from toolreel.store.parquet import read_file
+from toolreel.store.snapshot import Snapshot
+from toolreel.values.codec import JsonObject
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_DAY = 86_400_000_000
+_MOST_TRACES = 1_000_000
+_ROLES: dict[str, Role] = {"run": "agent", "model": "model", "tool": "tool"}
+_AS_THEY_ARE = (
+    "trace_id",
+    "span_id",
+    "parent_id",
+    "run_id",
+    "conversation_id",
+    "agent",
+    "step",
+    "tool",
+    "call_id",
+    "response_id",
+)
+_USAGE = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_COLUMNS = [*_AS_THEY_ARE, *_USAGE, "kind", "source", "started_at", "latency_ms", "outcome", "seq"]
+
+
+class StoredTraces:
+    """Knows the trace ids of each day that spans arrive for, so that a new trace costs no reading."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._days: set[int | None] = set()
+        self._known: set[int] = set()
+        self._traces_in: dict[str, pa.Array] = {}
+
+    def add(self, trace_id: str) -> None:
+        self._known.add(hash(trace_id))
+
+    def find(self, starts: dict[str, int | None], *, live: bool = False) -> list[Span]:
+        """The stored spans of some traces, without their content.
+
+        Args:
+            starts: A time in each trace. It is looked for within a day of that.
+            live: Whether another process may be recording one of them into this store right now.
+        """
+        import pyarrow as pa
+
+        if len(self._known) > _MOST_TRACES:
+            self._days, self._known, self._traces_in = set(), set(), {}
+        days = {start and start // _DAY for start in starts.values()}
+        if days <= self._days and not live and self._known.isdisjoint(map(hash, starts)):
+            return []
+        wanted = pa.array(list(starts), pa.string())
+        while True:
+            try:
+                rows = list(self._rows(wanted, days))
+            except FileNotFoundError:
+                continue  # compacted while we looked
+            self._days |= days
+            return [Span(**row) for row in rows]
+
+    def _rows(self, wanted: "pa.Array", days: set[int | None]) -> Iterator[JsonObject]:
+        import pyarrow.compute as pc
+
+        snapshot = Snapshot.take(self._store)
+        tables = [rows for _, rows in snapshot.unsealed["spans"]]
+        for rows in tables:
+            self._known.update(map(hash, pc.unique(rows["trace_id"]).to_pylist()))
+        folders = {_folder(day + shift) for day in days if day is not None for shift in (-1, 0, 1)}
+        self._traces_in = {path: self._traces_in[path] for path in snapshot.files["spans"] if path in self._traces_in}
+        for path in snapshot.files["spans"]:
+            if None not in days and path.split("/")[-2] not in folders:
+                continue
+            if path not in self._traces_in:
+                self._traces_in[path] = pc.unique(read_file(self._store, path, ["trace_id"])["trace_id"])
+                self._known.update(map(hash, self._traces_in[path].to_pylist()))
+            if pc.any(pc.is_in(self._traces_in[path], wanted)).as_py():
+                tables.append(read_file(self._store, path, _COLUMNS))
+        for rows in tables:
+            found = rows.select(_COLUMNS).filter(pc.is_in(rows["trace_id"], wanted))
+            microseconds = found["started_at"].cast("int64")
+            yield from found.drop_columns("started_at").append_column("started_at", microseconds).to_pylist()
+
+
+def _folder(day: int) -> str:
+    return f"date={datetime.fromtimestamp(day * 86_400, UTC).date()}"
+
+
+def as_stored(span: Span, *, scope: str | None = None) -> Observed:
+    start, latency = span.started_at, span.latency_ms
+    return Observed(
+        **{name: getattr(span, name) for name in _AS_THEY_ARE},
+        role=_ROLES.get(span.kind, "other"),
+        scope=scope,
+        start=start,
+        end=None if start is None or latency is None else start + round(latency * 1000),
+        usage=Usage(*(getattr(span, name) for name in _USAGE)),
+        failed=span.outcome == "error",
+        stored=True,
+    )
