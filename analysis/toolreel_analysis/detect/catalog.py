@@ -13,7 +13,7 @@ from toolreel_analysis.traces.sql import literal
 
 BUILT_IN = Path(__file__).parent / "detectors"
 
-_FILE_NAME = re.compile(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)?")
+_FILE_NAME = re.compile(r"_?[a-z][a-z0-9_]*(\.[a-z0-9_]+)?")
 _SETTING = re.compile(r"^--\s*Setting:\s*(.*)$", re.MULTILINE)
 _NEEDS = re.compile(r"^--\s*Needs:\s*(.*)$", re.MULTILINE)
 _NEED = re.compile(r"([^:]+):\s*(FROM\s.+)", re.IGNORECASE)
@@ -32,11 +32,17 @@ class Detector:
     across_runs: bool
     """Whether it sees the whole store at once, and not one shard of related runs at a time."""
     enabled: bool = True
+    """False for one that runs only if another reads its rows."""
 
     @property
     def name(self) -> str:
         """`refunds.sql` and `refunds.weekly.sql` both report as `refunds`."""
         return self.path.name.partition(".")[0]
+
+    @property
+    def is_shared_query(self) -> bool:
+        """A file whose name starts with an underscore reports nothing: it is there for detectors to read."""
+        return self.name.startswith("_")
 
 
 def load_detectors(config: Config) -> list[Detector]:
@@ -57,7 +63,7 @@ def load_detectors(config: Config) -> list[Detector]:
 
 
 def require_known(names: Iterable[str], known: Iterable[str], *, place: str) -> None:
-    for name in sorted(set(names).difference(known := sorted(set(known)))):
+    for name in sorted(set(names).difference(known := sorted({name for name in known if not name.startswith("_")}))):
         raise ToolreelError(f"{place}: {name!r} is unknown. Choose from: {', '.join(known)}")
 
 
@@ -122,7 +128,8 @@ def _build(path: Path, text: str, settings: dict[str, object]) -> Detector:
             raise ToolreelError(f"{path}: write a need as `-- Needs: costs: FROM model_calls WHERE cost_usd > 0`")
         needs[need[1]] = need[2]
     across_runs = bool(_ACROSS_RUNS.search(sql))
-    return Detector(path=path, sql=sql, needs=needs, across_runs=across_runs, enabled=bool(settings["enabled"]))
+    enabled = bool(settings["enabled"]) and not path.name.startswith("_")
+    return Detector(path=path, sql=sql, needs=needs, across_runs=across_runs, enabled=enabled)
 
 
 def _in_order(detectors: list[Detector]) -> list[Detector]:

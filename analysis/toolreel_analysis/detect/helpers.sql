@@ -59,3 +59,36 @@ CREATE TEMP MACRO says_to_wait(result) AS regexp_matches(result,
     '(?i)\b(still \w+ing|not (yet )?(ready|done|finished|complete)|(check|try) (back|again) (in|later|soon)'
     || '|(status|state|phase)\W{1,4}(\w+ing|queued|in.progress|submitted|started))\b'
     || '|^.{0,60}\b(running|pending|queued|waiting|processing|in.progress)\b.{0,60}$');
+
+-- What makes two writes of one tool the same action: the span's identity, else the config's, else their substance.
+CREATE TEMP MACRO action_of(tool, arguments, identity, identity_names) AS coalesce(
+    if(identity_names ISNULL, identity, nullif(list_filter(fields_of(arguments), lambda it: it.key IN identity_names), [])::VARCHAR),
+    nullif(substance_of(tool, arguments), [])::VARCHAR,
+    arguments);
+
+-- Whether a later call asks about what a write concerned.
+CREATE TEMP MACRO checks_on(tool, arguments, written) AS
+    has_word(tool, 'status') OR list_has_any(values_in(arguments), values_in(written));
+
+-- The arguments whose names say that they are ids, at any depth, as {key, value} pairs.
+CREATE TEMP MACRO ids_in(arguments) AS regexp_extract_all(arguments,
+    '"((?:\w*_)?(?:id|ids|uuid|sku|iban)|\w*[a-z]I[Dd]s?|(?:order|account|tracking|invoice|booking|ticket)_?(?i:number|no|ref))":\[?"?([\w#][\w#.:-]*)["\],}]',
+    ['key', 'value']);
+
+-- A model's name without its platform, region, date or version.
+CREATE TEMP MACRO model_name(model) AS replace(regexp_replace(lower(model),
+    '^.*/|^([a-z-]+\.)+|([-@](\d{8}|\d{4}-\d\d-\d\d|\d{3,4}|latest|v\d+(:\d+)?|0)|\[\w+\])+$', '', 'g'), '.', '-');
+
+-- An alias may stand for a variant, but not for another version or size.
+CREATE TEMP MACRO same_model(asked, served) AS model_name(asked) = model_name(served)
+    OR starts_with(model_name(served), model_name(asked) || '-') AND NOT regexp_matches(
+        substr(model_name(served), length(model_name(asked)) + 2), '^(\d|mini|nano|lite|small|pro|turbo|flash)');
+
+-- The sentence in which a prompt tells the model to use tools, unless it forbids them or has calls written out as text.
+CREATE TEMP MACRO tool_order(prompt) AS if(
+    regexp_matches(prompt, '(?i)Action Input:|<(tool_call|function_calls?|invoke)\b|\b(no|without) (access to )?(any )?tools\b'
+        || '|(not|never|n.t) (use|call|have|invoke) (access to )?(any )?(tools|functions)'),
+    NULL,
+    nullif(trim(regexp_extract(prompt, '(?i)[^.\n]{0,80}\b((use|using|call|calling|invoke|have access to) (\S+ ){0,5}tools?\b'
+        || '|(use|call|invoke) (the )?(\S+ ){0,2}(provided|available|following) functions|(use|call|invoke) (the )?`?[a-z]+_[a-z_]+`? (to|for|first|before|when)\b'
+        || '|(available|following) tools\b)[^.\n]{0,80}')), ''));

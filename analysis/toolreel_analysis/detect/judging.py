@@ -68,7 +68,7 @@ def choose(connection: Connection, detectors: list[Detector]) -> tuple[list[Dete
     found: dict[str, bool] = {}
     reasons: dict[str, str] = {}
     wanted = []
-    for detector in detectors:
+    for detector in (it for it in detectors if not it.is_shared_query):
         with _blaming(detector):
             for query in set(detector.needs.values() if detector.enabled else ()) - found.keys():
                 found[query] = bool(connection.execute(f"SELECT 1 FROM ({query}\n) LIMIT 1").fetchall())
@@ -101,13 +101,14 @@ def _run(connection: Connection, detector: Detector) -> None:
         raise ToolreelError(f"The detector {detector.path} must hold exactly one SELECT.")
     table = f'"{detector.path.stem}"'
     connection.execute(f"CREATE TEMP TABLE {table} AS {statements[0].query}")
+    if not detector.enabled:
+        return
     given = {column.lower() for column in connection.table(table).columns}
     if missing := [column for column in _REQUIRED if column not in given]:
         raise ToolreelError(f"The detector {detector.path} must return a column named {missing[0]}.")
-    if detector.enabled:
-        columns = [*_REQUIRED, *(column if column in given else default for column, default in _OPTIONAL.items())]
-        labels = f"{literal(detector.name)}, {detector.across_runs}"
-        connection.execute(f"INSERT INTO _reported SELECT {labels}, {', '.join(columns)} FROM {table}")
+    columns = [*_REQUIRED, *(column if column in given else default for column, default in _OPTIONAL.items())]
+    labels = f"{literal(detector.name)}, {detector.across_runs}"
+    connection.execute(f"INSERT INTO _reported SELECT {labels}, {', '.join(columns)} FROM {table}")
 
 
 @contextmanager

@@ -4,7 +4,7 @@
 -- whose note or text was merely reworded; and a blind retry after a timeout or an unknown outcome.
 -- Leaves alone: a repeat answered from the ledger or allowed by an approver, a retry after a definite failure or after
 -- checking what became of the first try, a write that another one undid in between (open, close, open), different
--- messages to one recipient, and tools of unknown class.
+-- messages to one recipient, tools of unknown class, and editors classed only by name, whose repeats are loops.
 --
 -- Setting: min_overlap = 0.7  # the share of words that two texts have in common when one is the other reworded
 -- Needs: calls of tools known to write: FROM tool_calls WHERE side_effect IN ('write', 'external')
@@ -13,7 +13,8 @@ WITH repeated AS MATERIALIZED (
     SELECT coalesce(conversation_id, run_id) AS thread, tool
     FROM tool_calls
     WHERE side_effect IN ('write', 'external')
-    GROUP BY ALL HAVING count(*) > 1
+    GROUP BY ALL
+    HAVING count(*) > 1 AND NOT (bool_and(side_effect_source = 'name') AND has_word(tool, 'edit|editor'))
 ),
 
 calls AS MATERIALIZED (
@@ -31,10 +32,9 @@ calls AS MATERIALIZED (
 writes AS MATERIALIZED (
     SELECT
         calls.*,
-        if(tool_config.identity NOTNULL, list_filter(fields_of(arguments), lambda it: it.key IN tool_config.identity),
-            substance_of(tool, arguments)) AS substance,
+        substance_of(tool, arguments) AS substance,
         calls.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
-        coalesce(calls.identity, if(substance = [], arguments, substance::VARCHAR)) AS action,
+        action_of(tool, arguments, calls.identity, tool_config.identity) AS action,
         list_filter(substance, lambda it: NOT is_prose(it.value))::VARCHAR AS target,
         array_to_string([it.value ->> '$' FOR it IN substance IF is_prose(it.value)], ' ') AS prose
     FROM calls SEMI JOIN repeated USING (thread, tool) LEFT JOIN tool_config USING (tool)
@@ -73,8 +73,7 @@ explained AS (
     FROM (SELECT *, unnest(range(once.place + 1, least(place, once.place + 200))) AS inside FROM pairs) AS gap
     JOIN calls AS other ON other.thread = gap.thread AND other.place = gap.inside
     WHERE other.outcome = 'ok' AND CASE
-        WHEN other.side_effect = 'read' THEN gap.once.outcome <> 'ok' AND (
-            has_word(other.tool, 'status') OR list_has_any(values_in(other.arguments), values_in(gap.arguments)))
+        WHEN other.side_effect = 'read' THEN gap.once.outcome <> 'ok' AND checks_on(other.tool, other.arguments, gap.arguments)
         WHEN other.tool = gap.tool THEN gap.side_effect = 'write' AND other.arguments <> gap.arguments
             AND NOT has_word(gap.tool, 'create|add|append|post|insert')
         WHEN undoes(other.tool) THEN true

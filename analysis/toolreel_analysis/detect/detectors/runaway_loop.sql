@@ -7,7 +7,8 @@
 -- and checking after each item of a batch.
 --
 -- Setting: min_repeats = 3  # times that one call gets one result; a read that succeeds is allowed one more
--- Setting: min_failures = 6  # failed calls in a row, whatever their arguments
+-- Setting: min_failures = 6  # steps in a row that fail, whatever their arguments
+-- Setting: min_overlap = 0.6  # the share of words that two calls have in common when one rephrases the other
 -- Setting: max_polls = 50  # times that a job may be polled without ever finishing
 
 WITH stopped AS (
@@ -49,6 +50,10 @@ novelty AS (
         row_number() OVER in_run AS place,
         lag(sleeps, 1, false) OVER in_run OR lead(sleeps, 1, false) OVER in_run AS is_paced,
         count(*) FILTER (NOT failed) OVER in_run AS successes,
+        coalesce(CASE WHEN tool = lag(tool) OVER in_run AND failed = lag(failed) OVER in_run AND turn IS NOT DISTINCT FROM lag(turn) OVER in_run
+                AND (failed OR side_effect = 'read' AND answer = lag(answer) OVER in_run AND names_in(arguments) = names_in(lag(arguments) OVER in_run))
+            THEN numbers_in(arguments) = numbers_in(lag(arguments) OVER in_run) AND overlap(arguments, lag(arguments) OVER in_run) >= $min_overlap
+        END, false) AS rephrases,
         NOT failed AND side_effect <> 'read' AND NOT sleeps AS acts,
         acts AND row_number() OVER (PARTITION BY trace_id, run_id, call ORDER BY seq, span_id) = 1 AS is_new_act,
         acts AND row_number() OVER (PARTITION BY trace_id, run_id, tool, if(acts, names_in(arguments), NULL) ORDER BY seq, span_id) = 1 AS has_new_target
@@ -60,7 +65,7 @@ novelty AS (
 stretches AS (
     SELECT
         *,
-        count(*) FILTER (acts) OVER in_run AS acts_so_far,
+        count(*) FILTER (NOT rephrases) OVER in_run AS attempt,
         CASE
             WHEN side_effect = 'read' AND NOT failed THEN hash(turn, count(*) FILTER (is_new_act) OVER in_run)
             WHEN failed THEN hash(turn)
@@ -77,6 +82,8 @@ repeats AS (
         place - lag(place) OVER same AS period,
         count(*) OVER (same ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS times,
         last(answer) OVER (PARTITION BY trace_id, run_id, call, turn ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) <> answer AS ends_otherwise,
+        count(*) OVER (PARTITION BY trace_id, run_id, attempt) AS wordings,
+        count(DISTINCT step) OVER (PARTITION BY trace_id, run_id, successes, turn, failed) AS streak_steps,
         count(*) OVER (PARTITION BY trace_id, run_id, successes, turn, failed) AS streak,
         row_number() OVER (PARTITION BY trace_id, run_id, successes, turn, failed ORDER BY place) AS nth_in_streak
     FROM stretches
@@ -92,14 +99,15 @@ verdicts AS MATERIALIZED (
         CASE
             WHEN polls THEN if(times > $max_polls AND NOT ends_otherwise, 'endless_polling', NULL)
             WHEN times >= $min_repeats + (side_effect = 'read' AND NOT failed)::INTEGER THEN if(failed, 'error_loop', 'repeat')
-            WHEN failed AND streak >= $min_failures THEN 'failure_streak'
+            WHEN wordings > $min_repeats THEN 'near_identical'
+            WHEN failed AND coalesce(nullif(streak_steps, 0), streak) >= $min_failures THEN 'failure_streak'
         END AS kind
     FROM repeats
 ),
 
 wasted AS MATERIALIZED (
     FROM verdicts
-    WHERE (nth > 1 AND (NOT polls OR kind NOTNULL) OR kind = 'failure_streak' AND nth_in_streak > 1)
+    WHERE (nth > 1 AND (NOT polls OR kind NOTNULL) OR kind = 'near_identical' AND rephrases OR kind = 'failure_streak' AND nth_in_streak > 1)
         AND run_id IN (SELECT run_id FROM verdicts WHERE kind NOTNULL)
 ),
 
@@ -115,7 +123,7 @@ loops AS (
         run_id,
         count(*) AS wasted_calls,
         first({'kind': kind, 'tool': tool, 'arguments': arguments, 'said': said, 'span_id': span_id, 'period': period,
-            'times': if(kind = 'failure_streak', streak, times)} ORDER BY kind ISNULL, times DESC, seq, span_id) AS worst
+            'times': CASE kind WHEN 'failure_streak' THEN streak WHEN 'near_identical' THEN wordings ELSE times END} ORDER BY kind ISNULL, times DESC, seq, span_id) AS worst
     FROM wasted
     GROUP BY run_id
 ),
@@ -136,6 +144,7 @@ SELECT
     concat_ws(' ',
         CASE worst.kind
             WHEN 'endless_polling' THEN format('{} was polled {} times and never finished.', worst.tool, worst.times)
+            WHEN 'near_identical' THEN format('{} was tried {} times in nearly the same words, to no effect.', worst.tool, worst.times)
             WHEN 'failure_streak' THEN format('{} calls failed in a row.', worst.times)
             ELSE format('{} {} {} times{}.', worst.tool, if(worst.kind = 'repeat', 'got the same result', 'failed in the same way'),
                 worst.times, if(worst.period > 1, format(', in a cycle of {} calls', worst.period), ''))

@@ -1,0 +1,48 @@
+-- The model asked for a tool and never got an answer. One finding a run.
+--
+-- Leaves alone: calls that are still open, are waiting for approval or were answered in a later run of the
+-- conversation; tools that the provider runs; and a last call that is itself the answer (structured output).
+--
+-- Needs: tool calls that a model asked for: FROM tool_calls WHERE step NOTNULL
+
+WITH unanswered AS MATERIALIZED (
+    SELECT run_id, conversation_id, trace_id, span_id, seq, step, tool, call_id, arguments, side_effect, source
+    FROM tool_calls
+    WHERE outcome = 'unanswered' AND outcome_source IS DISTINCT FROM 'pending' AND source <> 'server'
+        AND approval IS DISTINCT FROM 'pending'
+),
+
+steps AS (
+    SELECT run_id, trace_id, step, step < max(step) OVER (PARTITION BY run_id, trace_id) AS went_on,
+        regexp_matches(request, '"tool_choice":\s*\{[^}]*"name"')
+            OR len(tools_offered) = 1 AND regexp_matches(request, '"tool_choice":\s*(\{"type":\s*"any"|"required")') AS was_forced
+    FROM model_calls SEMI JOIN unanswered USING (run_id)
+),
+
+answered_later AS (
+    SELECT unanswered.span_id
+    FROM unanswered JOIN history USING (conversation_id)
+    WHERE history.run_id <> unanswered.run_id AND role <> 'assistant' AND contains(body, '"' || call_id || '"')
+),
+
+dropped AS (
+    SELECT *, coalesce(went_on, false) AS was_skipped
+    FROM unanswered ANTI JOIN answered_later USING (span_id) LEFT JOIN steps USING (run_id, trace_id, step)
+    WHERE NOT (coalesce(was_forced, false) OR has_word(tool, 'final|finish|answer|respond|output|done'))
+        AND run_id NOT IN (SELECT run_id FROM spans WHERE kind = 'run' AND (outcome = 'needs_approval' OR outcome_source = 'pending'))
+)
+
+SELECT
+    run_id,
+    arg_min(span_id, seq) AS span_id,
+    run_id AS incident,
+    arg_min(tool, seq) AS tool,
+    CASE WHEN bool_or(was_skipped) THEN 'high' WHEN bool_and(source = 'import') THEN 'low' ELSE 'medium' END AS severity,
+    format('The model asked for {}, and the run {} without {}.',
+        if(count(*) = 1, max(tool), counted(count(*), 'call')), if(bool_or(was_skipped), 'went on', 'ended'),
+        if(count(*) = 1, 'a result', 'their results')) AS summary,
+    clip(string_agg(call_text(tool, arguments), '; ' ORDER BY seq), 600) AS evidence,
+    'Answer every call in a reply, not only the first, and keep going while the model asks for tools.' AS fix,
+    list(span_id ORDER BY seq) AS related
+FROM dropped
+GROUP BY run_id

@@ -1,0 +1,47 @@
+-- Writes asked for in one reply, so that none waited for another's outcome. One finding a run.
+--
+-- Flags: writes that touch the same record, an irreversible write beside a different one, and a set of which only some
+-- went through.
+-- Leaves alone: one tool applied to several targets, unrelated reversible writes, and identical calls, which are
+-- duplicate writes.
+--
+-- Needs: calls of tools known to write: FROM tool_calls WHERE side_effect IN ('write', 'external')
+
+WITH together AS (
+    SELECT run_id, trace_id, step, span_id, seq, tool, arguments, side_effect, outcome
+    FROM tool_calls
+    WHERE side_effect IN ('write', 'external') AND step NOTNULL AND call_id NOTNULL AND source <> 'server'
+        AND outcome IN ('ok', 'error', 'timeout', 'in_doubt') AND outcome_source IS DISTINCT FROM 'pending'
+    QUALIFY count(*) OVER (PARTITION BY run_id, trace_id, step) > 1
+),
+
+replies AS (
+    SELECT
+        run_id, min(seq) AS seq, list(span_id ORDER BY seq) AS related, arg_min(tool, seq) AS tool, count(*) AS writes,
+        clip(string_agg(format('{} -> {}', call_text(tool, arguments), outcome), '; ' ORDER BY seq), 800) AS evidence,
+        CASE
+            WHEN count(DISTINCT tool) > 1 AND bool_or(outcome = 'ok') AND bool_or(outcome <> 'ok') THEN 'partial'
+            WHEN count(DISTINCT (tool, arguments)) > 1 AND count(DISTINCT ids_in(arguments)) = 1 AND bool_and(ids_in(arguments) <> []) THEN 'same_record'
+            WHEN count(DISTINCT tool) > 1 AND bool_or(side_effect = 'external') THEN 'irreversible'
+        END AS kind
+    FROM together
+    GROUP BY run_id, trace_id, step
+)
+
+SELECT
+    run_id,
+    related[1] AS span_id,
+    run_id AS incident,
+    tool,
+    if(kind = 'irreversible', 'low', 'medium') AS severity,
+    format('One reply asked for {} writes at once, {}.', writes, CASE kind
+        WHEN 'partial' THEN 'and only some went through'
+        WHEN 'same_record' THEN 'all on the same record'
+        ELSE 'and one that cannot be undone did not wait for the others' END) AS summary,
+    evidence,
+    'Turn off parallel tool use for this agent, or offer one tool that makes the whole change.' AS fix,
+    related,
+    json_object('kind', kind, 'count', writes) AS details
+FROM replies
+WHERE kind NOTNULL
+QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY kind = 'irreversible', seq) = 1

@@ -1,0 +1,32 @@
+-- An irreversible call that ran without the approval that such calls otherwise get. One finding a run and tool.
+--
+-- Flags: a call that ran although it was denied or still waiting, and one that went round the guard, where the same
+-- agent or the same tool is guarded at other times.
+-- Leaves alone: logs and other sources that would not show an approval, and agents that never ask for one.
+--
+-- Scope: store
+-- Needs: recorded approvals: FROM tool_calls WHERE approval NOTNULL
+
+WITH guarded AS (SELECT DISTINCT agent, tool FROM tool_calls WHERE approval NOTNULL),
+
+unapproved AS (
+    SELECT run_id, span_id, seq, tool, arguments, approval, outcome
+    FROM tool_calls
+    WHERE side_effect = 'external' AND may_have_run(outcome) AND outcome_source IS DISTINCT FROM 'pending'
+        AND (approval IN ('denied', 'pending') OR approval ISNULL AND source IN ('wrapper', 'toolbox')
+            AND (agent IN (SELECT agent FROM guarded) OR tool IN (SELECT tool FROM guarded))
+            -- What an approved tool does in its own body is approved with it.
+            AND coalesce(parent_id NOT IN (SELECT span_id FROM tool_calls WHERE approval = 'approved'), true))
+)
+
+SELECT
+    run_id,
+    arg_min(span_id, seq) AS span_id,
+    tool,
+    if(count(approval) > 0, 'high', 'medium') AS severity,
+    format('{} cannot be undone, and ran {}.', tool, coalesce('while its approval was ' || min(approval), 'without approval')) AS summary,
+    arg_min(format('{} -> {}', call_text(tool, arguments), outcome), seq) AS evidence,
+    'Call it only through a Toolbox or an Agent with `approve=`.' AS fix,
+    list(span_id ORDER BY seq) AS related
+FROM unapproved
+GROUP BY run_id, tool
