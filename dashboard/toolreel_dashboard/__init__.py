@@ -1,0 +1,1 @@
+"""The dashboard: Streamlit pages that draw what `toolreel_analysis` returns."""

@@ -54,7 +54,7 @@ def unused_tools(traces: Traces, selection: Selection) -> list[Row]:
     )
 
 
-def definition_changes(traces: Traces, selection: Selection, *, limit: int) -> list[Row]:
+def definition_changes(traces: Traces, selection: Selection, tool: str | None, *, limit: int) -> list[Row]:
     """Each new definition of an agent's tool, with the one before it and the first run that got it. Newest first."""
     return rows(
         traces,
@@ -68,17 +68,18 @@ def definition_changes(traces: Traces, selection: Selection, *, limit: int) -> l
             FROM lists JOIN tool_definitions USING (digest) GROUP BY ALL
         )
         SELECT *, lag(definition) OVER (PARTITION BY agent, tool ORDER BY date, started_at, seq) AS before
-        FROM versions QUALIFY before IS NOT NULL AND {period(selection.since, selection.until)}
+        FROM versions QUALIFY before IS NOT NULL AND {period(selection.since, selection.until)} AND {_named(tool)}
         ORDER BY date DESC, started_at DESC, tool LIMIT {limit}""",
     )
 
 
-def writes_in_doubt(traces: Traces, selection: Selection, *, limit: int) -> list[Row]:
+def writes_in_doubt(traces: Traces, selection: Selection, tool: str | None, *, limit: int) -> list[Row]:
     """Calls that may or may not have taken effect, newest first. Each row has the `total`."""
     return rows(
         traces,
         f"""SELECT run_id, span_id, tool, arguments, idempotency_key, started_at, count(*) OVER () AS total
         {_calls("tool_calls", selection)} AND outcome = 'in_doubt' AND outcome_source IS DISTINCT FROM 'pending'
+            AND {_named(tool)}
         ORDER BY started_at DESC, span_id LIMIT {limit}""",
     )
 
@@ -91,7 +92,7 @@ def commonest_errors(traces: Traces, selection: Selection, tool: str, *, limit: 
             arg_max(run_id, seq) AS run_id, arg_max(span_id, seq) AS span_id
         FROM (
             SELECT *, left(coalesce(nullif(error, ''), result, error_code, ''), 300) AS text
-            {_calls("tool_calls", selection)} AND tool = {literal(tool)} AND {_FAILED}
+            {_calls("tool_calls", selection)} AND {_named(tool)} AND {_FAILED}
         ) GROUP BY outcome, regexp_replace(left(text, 100), '\\w*\\d\\w*', '', 'g')
         ORDER BY calls DESC, text LIMIT {limit}""",
     )
@@ -102,3 +103,7 @@ def _calls(view: str, selection: Selection) -> str:
     clause = f"FROM {view} WHERE {period(selection.since, selection.until)}"
     others = replace(selection, since=None, until=None)
     return clause if others == Selection() else f"{clause} AND run_id IN (SELECT run_id {others.query()})"
+
+
+def _named(tool: str | None) -> str:
+    return "true" if tool is None else f"tool = {literal(tool)}"

@@ -7,14 +7,14 @@ from toolreel_analysis.browse.cache import Row, rows
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.traces import Traces
 
-FAILED = "status NOT IN ('ok', 'completed', 'paused', 'running')"
+FAILED = "status NOT IN ('ok', 'needs_approval', 'running')"
 """A condition over `runs`: it ended, and not well."""
 
 WHEN = "coalesce(started_at, date::TIMESTAMPTZ)"
 """A run without times counts as of the day of its import."""
 
 _MEASURES = f"""
-    count(*) AS runs, count(*) FILTER ({FAILED}) AS failed,
+    count(*) AS runs, count(status) AS ended, count(*) FILTER ({FAILED}) AS failed,
     coalesce(sum(tool_calls), 0)::BIGINT AS tool_calls, coalesce(sum(tool_errors), 0)::BIGINT AS tool_errors,
     sum(cost_usd) AS cost_usd, count(*) FILTER (cost_usd IS NULL AND model_calls > 0) AS unpriced,
     quantile_cont(latency_ms, 0.5) AS p50_ms, quantile_cont(latency_ms, 0.95) AS p95_ms

@@ -51,5 +51,12 @@ def colour_by(field: str, colours: dict[str, str], *, only: Iterable[str] | None
         "field": field,
         "type": "nominal",
         "scale": {"domain": list(shown), "range": list(shown.values())},
-        "legend": {"title": None, "orient": "top", "symbolType": "circle", "offset": 6},
+        "legend": {
+            "title": None,
+            "orient": "top",
+            "symbolType": "circle",
+            "symbolSize": 70,
+            "symbolStrokeWidth": 0,
+            "offset": 6,
+        },
     }

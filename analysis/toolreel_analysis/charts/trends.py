@@ -66,8 +66,8 @@ def _bars(series: Series, points: list[Row], colours: dict[str, str], name: str,
 def _over_time(series: Series, points: list[Row], colours: dict[str, str], name: str, number: str) -> Spec:
     width = int(series.width.total_seconds() * 1000)
     days = (series.end - series.start).days
-    domain = [series.start.timestamp() * 1000, series.end.timestamp() * 1000]
-    when = {"field": "time", "type": "temporal", "scale": {"type": "utc", "domain": domain}}
+    extent = {"domainMin": series.start.timestamp() * 1000, "domainMax": series.end.timestamp() * 1000}
+    when = {"field": "time", "type": "temporal", "scale": {"type": "utc", **extent}}
     ticks = {"format": "%b %Y" if days > 300 else "%b %-d" if days > 3 else "%H:%M", "tickCount": 5, "grid": False}
     return {
         "data": {"values": [point | {"end": point["time"] + width} for point in points]},

@@ -1,0 +1,61 @@
+"""What the model saw on one turn, and what it answered."""
+
+from dataclasses import dataclass
+
+from toolreel.history.reader import dialect_of
+from toolreel.spans.span import Span
+from toolreel.values.codec import JsonObject, dumps
+from toolreel.wire.dialect import Dialect
+from toolreel_analysis.traces.recording import Recording
+from toolreel_analysis.traces.timeline import text_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    role: str
+    parts: list[tuple[str, str]]
+    """Each a label, which is empty for plain speech, and a text."""
+    is_new: bool
+    """The turn before did not have it in this place."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    system: str
+    tools: list[tuple[str, str]] | None
+    """Names with their definitions as JSON; None where the source does not say."""
+    parameters: str
+    earlier: int
+    """How many messages come before `messages`."""
+    messages: list[Message]
+    reply: list[Message]
+
+
+def turn(recording: Recording, span: Span, previous: Span | None, *, last: int = 60) -> Turn:
+    """The request of a model call, down to its `last` messages. Raises MissingHistory if it was not recorded."""
+    dialect, request = dialect_of(span), recording.history.request(span)
+    seen = recording.context(span)
+    before = recording.context(previous) if previous and previous.sequence_digest else []
+    earlier = max(len(seen) - last, 0)
+    return Turn(
+        system=text_of(request.system),
+        tools=None if request.tools is None else [(dialect.tool_name(it), dumps(it)) for it in request.tools],
+        parameters=dumps(request.params),
+        earlier=earlier,
+        messages=[
+            _message(dialect, message, is_new=bool(before) and before[index : index + 1] != [message])
+            for index, message in enumerate(seen[earlier:], earlier)
+        ],
+        reply=[_message(dialect, message, is_new=False) for message in recording.history.reply(span)],
+    )
+
+
+def _message(dialect: Dialect, message: JsonObject, *, is_new: bool) -> Message:
+    role, content = dialect.role(message), message.get("content")
+    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    parts = [("thinking", str(block["thinking"])) for block in blocks if block.get("thinking")]
+    parts += [("error" if it.is_error else "result", it.text) for it in dialect.tool_results(message)]
+    if role != "tool" and (text := text_of(message)):
+        parts.append(("", text))
+    parts += [(f"calls {use.name}", dumps(use.arguments)) for use in dialect.tool_uses(message)]
+    return Message(role=role, parts=parts or [("as sent", dumps(message))], is_new=is_new)

@@ -1,0 +1,71 @@
+"""Findings as an inbox."""
+
+from collections.abc import Iterable
+
+from toolreel_analysis.browse.cache import Row, rows
+from toolreel_analysis.browse.passages import details_of
+from toolreel_analysis.browse.runs import GRAVEST_FIRST, Listing, paged
+from toolreel_analysis.traces.selection import Selection
+from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.traces import Traces
+
+
+def inbox(
+    traces: Traces,
+    selection: Selection,
+    *,
+    status: str | None = "open",
+    severity: str | None = None,
+    detector: str | None = None,
+    page: int = 1,
+    size: int = 25,
+) -> Listing[Row]:
+    """The gravest first, and the newest of those."""
+    query = _findings(selection, status=status, severity=severity, detector=detector)
+    return paged(traces, query, f"{GRAVEST_FIRST}, date DESC, started_at DESC, finding_id", page=page, size=size)
+
+
+def by_detector(traces: Traces, selection: Selection, *, status: str | None = "open") -> list[Row]:
+    """How many `findings` each detector has at each severity, the gravest first."""
+    return rows(
+        traces,
+        f"""SELECT detector, severity, count(*) AS findings FROM ({_findings(selection, status=status)})
+        GROUP BY detector, severity ORDER BY {GRAVEST_FIRST}, findings DESC, detector""",
+    )
+
+
+def finding(traces: Traces, finding_id: str) -> Row | None:
+    return next(iter(rows(traces, f"FROM findings WHERE finding_id = {literal(finding_id)}")), None)
+
+
+def findings_in(traces: Traces, run_ids: Iterable[str]) -> list[Row]:
+    """Those that are not false alarms."""
+    return rows(
+        traces,
+        f"""FROM findings WHERE run_id IN (SELECT unnest({literal(sorted(run_ids))}::VARCHAR[]))
+        AND status != 'false_alarm' ORDER BY {GRAVEST_FIRST}, started_at, finding_id""",
+    )
+
+
+def calls_of(traces: Traces, finding: Row, *, limit: int = 3) -> list[Row]:
+    """The tool call that a finding is about and the first few related to it, in the order that they were made."""
+    ids = [it for it in (finding["span_id"], *(finding["related"] or ())) if it][: limit + 1]
+    if not ids:
+        return []
+    runs = {finding["run_id"], details_of(finding).get("first_run_id") or finding["run_id"]}
+    scope = f"run_id IN ({', '.join(map(literal, sorted(runs)))})"
+    if finding["conversation_id"]:
+        scope += f" OR conversation_id = {literal(finding['conversation_id'])}"
+    return rows(
+        traces,
+        f"""SELECT * EXCLUDE (attributes) FROM tool_calls
+        WHERE span_id IN ({", ".join(map(literal, ids))}) AND ({scope})
+        ORDER BY started_at, seq""",
+    )
+
+
+def _findings(selection: Selection, **equal: str | None) -> str:
+    conditions = [f"{column} = {literal(value)}" for column, value in equal.items() if value is not None]
+    if selection != Selection():
+        conditions.append(f"run_id IN (SELECT run_id {selection.query()})")
+    return f"FROM findings WHERE {' AND '.join(conditions) or 'true'}"

@@ -1,0 +1,56 @@
+"""The parts of a tool result that findings point at."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from toolreel.values.codec import JsonObject, loads
+from toolreel_analysis.browse.cache import Row
+
+_CONTEXT = 240
+
+
+class Piece(NamedTuple):
+    kind: Literal["plain", "marked", "gap"]
+    text: str
+
+
+def details_of(finding: Row) -> JsonObject:
+    details = finding["details"]
+    return (loads(details) if isinstance(details, str) else details) or {}
+
+
+def suspicious_passages(findings: Iterable[Row]) -> dict[str, list[tuple[int, int]]]:
+    """By the span that holds them, the start and end of each passage."""
+    passages: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for finding in findings:
+        details = details_of(finding)
+        for passage in details.get("passages") or [details]:
+            if isinstance(passage.get("start"), int) and isinstance(passage.get("end"), int):
+                passages[details.get("source_span_id", finding["span_id"])].append((passage["start"], passage["end"]))
+    return dict(passages)
+
+
+def excerpt(text: str, passages: Sequence[tuple[int, int]], *, limit: int) -> list[Piece]:
+    """The text in pieces. Around passages only their context is kept if the whole is longer than `limit`."""
+    if not passages:
+        return _cut(text, limit, 0)
+    context = len(text) if len(text) <= limit else _CONTEXT
+    pieces: list[Piece] = []
+    done = 0
+    for start, end in sorted(passages):
+        if end > done:
+            pieces += _cut(text[done:start], context if done else 0, context)
+            pieces += [
+                Piece("marked", it.text) if it.kind == "plain" else it
+                for it in _cut(text[max(start, done) : end], limit, 0)
+            ]
+            done = end
+    return pieces + _cut(text[done:], context, 0)
+
+
+def _cut(text: str, head: int, tail: int) -> list[Piece]:
+    if len(text) <= head + tail:
+        return [Piece("plain", text)] if text else []
+    gap = Piece("gap", f"{len(text) - head - tail:,} more characters")
+    return [it for it in (Piece("plain", text[:head]), gap, Piece("plain", text[len(text) - tail :])) if it.text]

@@ -1,0 +1,144 @@
+"""Lists of runs: searched, ordered and paged in SQL."""
+
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, TypeVar
+
+from toolreel_analysis.browse.cache import Row, rows
+from toolreel_analysis.browse.trends import FAILED, WHEN
+from toolreel_analysis.detect.view import SEVERITIES
+from toolreel_analysis.traces.selection import Selection
+from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.traces import Traces
+
+T = TypeVar("T")
+Order = Literal["newest", "slowest", "costliest", "longest", "errors"]
+
+ANY_FAILURE = "failed"
+"""A status to filter by, which stands for every bad ending."""
+ANY_FINDING = "any"
+GRAVEST_FIRST = f"list_position({literal(SEVERITIES)}, severity) DESC"
+
+_ORDERS: dict[Order, str] = {
+    "newest": WHEN,
+    "slowest": "latency_ms",
+    "costliest": "cost_usd",
+    "longest": "model_calls + tool_calls",
+    "errors": "tool_errors",
+}
+_MOST_CHOICES = 500
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    """One page of rows."""
+
+    rows: list[T]
+    total: int
+    page: int
+    size: int
+
+    @property
+    def pages(self) -> int:
+        return max(1, -(-self.total // self.size))
+
+
+def paged(traces: Traces, query: str, order: str, *, page: int, size: int) -> Listing[Row]:
+    """A page past the end gives the first page."""
+    found = rows(
+        traces,
+        f"SELECT *, count(*) OVER () AS total FROM ({query}) ORDER BY {order} LIMIT {size} OFFSET {(page - 1) * size}",
+    )
+    if not found and page > 1:
+        return paged(traces, query, order, page=1, size=size)
+    return Listing(found, found[0]["total"] if found else 0, page, size)
+
+
+def list_runs(
+    traces: Traces, selection: Selection, *, search: str = "", order: Order = "newest", page: int = 1, size: int = 25
+) -> Listing[Row]:
+    """Each row is one of `runs`, with the user's `opening` words and the `findings` that are not false alarms.
+
+    `search` matches, in any case, part of a message, arguments, a result or an error; or the start of an id or key.
+    """
+    conditions = [f"({selection.where}\n)"] if selection.where else []
+    if selection.status == ANY_FAILURE:
+        selection = replace(selection, status=None)
+        conditions.append(FAILED)
+    if selection.finding == ANY_FINDING:
+        selection = replace(selection, finding=None)
+        conditions.append("run_id IN (SELECT run_id FROM findings WHERE status != 'false_alarm')")
+    if search := search.strip():
+        conditions.append(f"run_id IN ({_matching(search)})")
+    query = replace(selection, where=" AND ".join(conditions)).query()
+    listing = paged(traces, query, f"{_ORDERS[order]} DESC NULLS LAST, run_id", page=page, size=size)
+    return replace(listing, rows=_described(traces, listing.rows))
+
+
+def run_row(traces: Traces, run_id: str) -> Row | None:
+    return next(iter(rows(traces, f"FROM runs WHERE run_id = {literal(run_id)}")), None)
+
+
+def conversation_runs(traces: Traces, conversation_id: str, *, page: int = 1, size: int = 20) -> Listing[Row]:
+    """The turns of a conversation, oldest first. Nested runs belong to their turn."""
+    chosen = f"conversation_id = {literal(conversation_id)}"
+    query = f"""FROM runs JOIN (SELECT run_id, min(seq) AS seq FROM spans WHERE {chosen} GROUP BY run_id) USING (run_id)
+        WHERE coalesce(parent_run_id NOT IN (SELECT run_id FROM runs WHERE {chosen}), true)"""
+    return paged(traces, query, "started_at, seq, run_id", page=page, size=size)
+
+
+def choices(traces: Traces, name: Literal["agent", "status", "model", "tool", "tag"]) -> list[str]:
+    """The commonest values of a filter. Tags are given as NAME=VALUE."""
+    sources = {
+        "agent": "SELECT agent AS value FROM runs",
+        "status": "SELECT status AS value FROM runs",
+        "model": "SELECT model AS value FROM model_calls",
+        "tool": "SELECT tool AS value FROM spans",
+        "tag": """SELECT tag.key || '=' || tag.value AS value FROM (
+            SELECT unnest(map_entries(tags::JSON::MAP(VARCHAR, VARCHAR))) AS tag FROM runs WHERE tags IS NOT NULL)""",
+    }
+    commonest = f"WHERE value IS NOT NULL GROUP BY value ORDER BY count(*) DESC, value LIMIT {_MOST_CHOICES}"
+    return sorted(row["value"] for row in rows(traces, f"SELECT value FROM ({sources[name]}) {commonest}"))
+
+
+def latest_activity(traces: Traces) -> float | None:
+    """When the newest run started, in seconds since the epoch; None for a store without runs."""
+    [row] = rows(traces, f"SELECT epoch(max({WHEN})) AS latest FROM runs")
+    return None if row["latest"] is None else float(row["latest"])
+
+
+def _matching(search: str) -> str:
+    needle = literal(search.lower())
+    # Arguments and messages are stored as JSON, where quotes and line breaks are escaped.
+    escaped = f"to_json({needle})::VARCHAR[2:-2]"
+    ids = ("idempotency_key", "run_id", "conversation_id", "trace_id", "span_id", "call_id")
+    conditions = [
+        *(f"starts_with({column}, {literal(search)})" for column in ids),
+        *(f"contains(lower({column}), {needle})" for column in ("arguments", "result", "error")),
+    ]
+    if '"' in search or "\\" in search:
+        conditions.append(f"contains(lower(arguments), {escaped})")
+    return f"""SELECT run_id FROM spans WHERE {" OR ".join(conditions)}
+        UNION ALL SELECT run_id FROM messages WHERE contains(lower(content), {escaped}) AND contains(lower(text), {needle})"""
+
+
+def _described(traces: Traces, runs: list[Row]) -> list[Row]:
+    if not runs:
+        return []
+    among = f"run_id IN ({', '.join(literal(run['run_id']) for run in runs)})"
+    said = rows(
+        traces,
+        f"""SELECT run_id, arg_min(left(text, 200), (seq, position)) AS text FROM messages
+        WHERE {among} AND role = 'user' AND date >= '{min(run["date"] for run in runs)}' GROUP BY run_id""",
+    )
+    found = rows(
+        traces,
+        f"""SELECT run_id, detector, severity, count(*) AS findings, arg_min(span_id, finding_id) AS span_id
+        FROM findings WHERE {among} AND status != 'false_alarm'
+        GROUP BY run_id, detector, severity ORDER BY {GRAVEST_FIRST}, detector""",
+    )
+    openings = {row["run_id"]: row["text"] for row in said}
+    return [
+        run
+        | {"opening": openings.get(run["run_id"]), "findings": [it for it in found if it["run_id"] == run["run_id"]]}
+        for run in runs
+    ]

@@ -1,0 +1,122 @@
+"""Replay a run, browse batches by cause, and compare two runs."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+
+import streamlit as st
+
+from toolreel_analysis.browse import runs
+from toolreel_analysis.browse.cache import Row
+from toolreel_analysis.browse.comparison import aligned
+from toolreel_analysis.traces.selection import Selection
+from toolreel_dashboard.site import Site
+from toolreel_dashboard.ui import formats, panels, url
+from toolreel_dashboard.ui.html import notice, part, show
+
+_VIEWS = {"run": "One run", "batches": "Batches", "compare": "Compare two runs"}
+
+
+def draw(site: Site) -> None:
+    with panels.heading("Replay", "Strict: no tool runs, and nothing leaves the process"):
+        view = url.switch("View", "view", _VIEWS)
+    {"run": _draw_run, "batches": _draw_batches, "compare": _draw_comparison}[view](site)
+
+
+def _draw_run(site: Site) -> None:
+    from toolreel_analysis.pinning import pin_text
+    from toolreel_analysis.replaying import read_results, replay_many
+
+    traces = site.traces
+    with st.container(horizontal=True, vertical_alignment="center"):
+        run = _choose_run(site, "Run id", "run")
+        app = site.app if site.app and st.toggle("Run the application", value=True) else None
+        run_id = run["run_id"] if run else ""
+        pressed = st.button("Replay", type="primary", icon=":material/replay:", disabled=run is None)
+        st.download_button(
+            "Pinned test",
+            lambda: pin_text(traces.run(run_id), traces.config, app=app),
+            re.sub(r"[^\w-]+", "-", run_id)[:100] + ".pin.json",
+            "application/json",
+            icon=":material/download:",
+            disabled=run is None,
+            help="A file that pytest runs as a regression test. Personal data is replaced.",
+        )
+    show("replay_code", app=app, named=site.app)
+    if run is None:
+        show("replay_choices", runs=runs.list_runs(traces, Selection(), size=8).rows, name="run")
+        return
+    if pressed:
+        with st.spinner("Replaying"):
+            list(replay_many(traces, [run_id], app=app, workers=1))
+        url.put("batch", None)
+    results = read_results(traces.config, run_id=run_id, batch_id=url.get("batch"))
+    if results:
+        show("replay_result", result=results[0], earlier=results[1:6])
+    else:
+        part("blank", "This run has not been replayed yet.")
+
+
+def _draw_batches(site: Site) -> None:
+    from toolreel_analysis.replaying import ReplayResult, group_by_cause, read_results
+
+    batches: dict[str, list[ReplayResult]] = defaultdict(list)
+    for result in read_results(site.traces.config):
+        batches[result.batch_id or ""].append(result)
+    if not batches:
+        command = [
+            "toolreel",
+            "replay",
+            "--store",
+            site.traces.config.store,
+            *(("--app", site.app) if site.app else ()),
+        ]
+        notice("No replays yet", f"Replay many runs at once, and their results appear here:\n{shlex.join(command)}")
+        return
+
+    def describe(batch_id: str) -> str:
+        if batch_id not in batches:
+            return batch_id
+        first, size = batches[batch_id][0], formats.counted(len(batches[batch_id]), "run")
+        return f"{formats.moment(first.replayed_at)} · {size} · {first.app or 'no application'}"
+
+    newest = next((name for name, results in batches.items() if len(results) > 1), next(iter(batches)))
+    results = batches.get(url.select("Batch", "batch", list(batches), default=newest, text=describe) or "")
+    if not results:
+        part("blank", "There is no such batch.")
+        return
+    show(
+        "replay_batch",
+        verdicts=Counter(result.verdict for result in results),
+        causes=group_by_cause(results),
+        results={result.run_id: result for result in results},
+    )
+
+
+def _draw_comparison(site: Site) -> None:
+    from toolreel_analysis.replaying import compare_effects
+
+    first, second = st.columns(2)
+    with first:
+        left = _choose_run(site, "First run id", "run")
+    with second:
+        right = _choose_run(site, "Second run id", "other")
+    if left is None or right is None:
+        show(
+            "replay_choices",
+            runs=runs.list_runs(site.traces, Selection(), size=8).rows,
+            name="other" if left else "run",
+        )
+        return
+    before, after = (site.traces.run(run["run_id"]) for run in (left, right))
+    pairs, is_cut = aligned(before, after)
+    effects = compare_effects(before.spans, after.spans, site.traces.config)
+    show("comparison", runs=(left, right), effects=effects, pairs=pairs, is_cut=is_cut)
+
+
+def _choose_run(site: Site, label: str, name: str) -> Row | None:
+    run_id = url.text(label, name, icon=":material/search:")
+    run = runs.run_row(site.traces, run_id) if run_id else None
+    if run_id and run is None:
+        part("remark", "There is no run with this id.")
+    return run

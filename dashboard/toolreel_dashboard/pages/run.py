@@ -1,0 +1,58 @@
+"""One run: its waterfall beside its conversation, and what the model saw on each turn."""
+
+import streamlit as st
+
+from toolreel.errors import ToolreelError
+from toolreel.history.reader import MissingHistory
+from toolreel.values.codec import loads
+from toolreel_analysis.browse import context, runs
+from toolreel_analysis.browse.reading import Reading, read_runs
+from toolreel_analysis.browse.story import Story, bars
+from toolreel_dashboard.site import Site
+from toolreel_dashboard.ui import url
+from toolreel_dashboard.ui.html import notice, part, show
+
+_VIEWS = {"timeline": "Timeline", "context": "What the model saw"}
+
+
+def draw(site: Site) -> None:
+    run_id = url.get("id")
+    run = runs.run_row(site.traces, run_id) if run_id else None
+    if run is None:
+        raise ToolreelError(f"There is no run {run_id or ''!r} in this store. It may have been pruned.")
+    selected = url.get("span")
+    reading = read_runs(site.traces, [run["run_id"]], selected=selected, fold=not url.get("unfold"))[run["run_id"]]
+    show("run_head", run=run, tags=loads(run["tags"] or "{}"))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        view = url.switch("View", "view", _VIEWS)
+        show("run_findings", findings=reading.findings, run=run)
+    if view == "context":
+        _draw_turn(reading.story)
+    else:
+        _draw_timeline(reading, selected)
+
+
+def _draw_timeline(reading: Reading, selected: str | None) -> None:
+    listing = reading.page(url.number("page"), holding=selected)
+    placed, length_ms = bars(listing.rows)
+    show("timeline", reading=reading, listing=listing, selected=selected, bars=placed, length_ms=length_ms)
+
+
+def _draw_turn(story: Story) -> None:
+    turns = story.turns
+    if not turns:
+        part("blank", "This run has no model calls.")
+        return
+    ids = [span.span_id for span in turns]
+    asked = url.get("span") or ""
+    number = min(url.number("turn") or (ids.index(asked) + 1 if asked in ids else 1), len(turns))
+    span = turns[number - 1]
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        part("stepper", number, len(turns))
+        if len(turns) > 1:
+            url.slider("Turn", "turn", value=number, last=len(turns))
+    previous = next((it for it in reversed(turns[: number - 1]) if it.run_id == span.run_id), None)
+    try:
+        show("turn", span=span, turn=context.turn(story.recording, span, previous))
+    except MissingHistory as error:
+        notice("This request cannot be shown", f"{str(error).capitalize()}.")

@@ -1,0 +1,76 @@
+"""A read-only SQL console."""
+
+from typing import get_args
+
+import streamlit as st
+
+from toolreel_analysis import charts, console
+from toolreel_analysis.browse.schema import EXAMPLES, schema
+from toolreel_analysis.charts.frames import MOST_POINTS, Mark
+from toolreel_analysis.traces.traces import QueryError
+from toolreel_dashboard.site import Site
+from toolreel_dashboard.ui import formats, panels, url
+from toolreel_dashboard.ui.html import part, show
+
+_VIEWS = {"table": "Table", "chart": "Chart"}
+
+
+def draw(site: Site) -> None:
+    limits = console.Limits()
+    part("heading", "SQL", f"DuckDB, read-only, up to {limits.seconds:g} s and {limits.memory_mb} MB a query")
+    main, side = st.columns([3, 1])
+    with side:
+        show("schema", examples=EXAMPLES, views=schema(site.traces))
+    with main:
+        query = url.get("q")
+        with st.form("console", border=False):
+            typed = st.text_area(
+                "Query", query or next(iter(EXAMPLES.values())), height=170, label_visibility="collapsed"
+            )
+            if st.form_submit_button("Run", type="primary"):
+                st.session_state.pop("answer", None)
+                st.query_params.from_dict({"q": typed, "view": url.get("view") or "table"})
+                st.rerun()
+        if query is None:
+            return
+        # Downloads and chart settings draw the page again, and must not run the query again.
+        if st.session_state.get("answer", (None,))[0] != query:
+            try:
+                with st.spinner("Running"):
+                    st.session_state["answer"] = (query, console.run_query(site.traces, query, limits))
+            except QueryError as error:
+                part("failure", "The query did not run", str(error))
+                return
+        _draw_answer(st.session_state["answer"][1])
+
+
+def _draw_answer(answer: console.Answer) -> None:
+    table = answer.table
+    with st.container(horizontal=True, vertical_alignment="center"):
+        view = url.switch("View", "view", _VIEWS)
+        cut = "; there are more, which `toolreel sql` gives" if answer.is_cut else ""
+        part("remark", f"{formats.counted(len(table), 'row')} in {formats.duration(answer.seconds * 1000)}{cut}")
+        st.download_button("CSV", lambda: console.as_csv(table), "query.csv", "text/csv", icon=":material/download:")
+        st.download_button("Parquet", lambda: console.as_parquet(table), "query.parquet", icon=":material/download:")
+    if view == "table":
+        st.dataframe(table, hide_index=True, placeholder="NULL")
+    else:
+        _draw_chart(answer)
+
+
+def _draw_chart(answer: console.Answer) -> None:
+    import polars as pl
+
+    frame = pl.DataFrame(answer.table.slice(0, MOST_POINTS))
+    names = frame.columns
+    numbers = [name for name in names[1:] if frame[name].dtype.is_numeric()]
+    with st.container(horizontal=True):
+        x = url.select("X", "x", names, default=names[0], text="X: {}".format)
+        y = url.select("Y", "y", names, default=(numbers or names)[0], text="Y: {}".format)
+        colour = url.select("Colour by", "colour", names, text="Colour: {}".format)
+        marks: dict[Mark, str] = {mark: mark.title() for mark in get_args(Mark)}
+        mark = url.switch("Mark", "mark", marks)
+    if x in names and y in names and colour in (None, *names):
+        panels.chart(charts.plot(frame, x=str(x), y=str(y), colour=colour, mark=mark), empty="No rows")
+    else:
+        part("blank", "Choose columns that this result has.")

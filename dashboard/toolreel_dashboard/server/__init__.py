@@ -1,0 +1,1 @@
+"""Listening, and deciding who gets in."""

@@ -1,0 +1,68 @@
+"""Runs the dashboard in this process."""
+
+import contextlib
+import importlib
+import ipaddress
+import os
+import secrets
+import socket
+import threading
+
+import streamlit as st
+import uvicorn
+from streamlit.web.bootstrap import load_config_options
+
+from toolreel.errors import ToolreelError
+from toolreel_analysis import Traces
+from toolreel_analysis.browse.runs import latest_activity
+from toolreel_analysis.browse.steady import SteadyTraces
+from toolreel_analysis.cli.output import say
+from toolreel_dashboard.server.gate import Gate
+from toolreel_dashboard.server.options import OPTIONS
+from toolreel_dashboard.site import Site
+
+TOKEN_VARIABLE = "TOOLREEL_DASHBOARD_TOKEN"
+
+_SHORTEST_TOKEN = 16
+
+
+def serve(traces: Traces, *, host: str, port: int, app: str | None) -> None:
+    """Serve until interrupted."""
+    site = Site(SteadyTraces(traces.config), app)
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    if token is not None and len(token) < _SHORTEST_TOKEN:
+        raise ToolreelError(f"{TOKEN_VARIABLE} could be guessed. Give it at least {_SHORTEST_TOKEN} characters.")
+
+    def main() -> None:
+        from toolreel_dashboard import shell
+
+        shell.draw(site)
+
+    with _listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        say(f"The dashboard for {traces.config.store} is at http://{f'[{host}]' if ':' in host else host}:{port}")
+        if token is None and not ipaddress.ip_address(address).is_loopback:
+            token = secrets.token_urlsafe(24)
+            say(f"Other machines can reach it, so it asks for this token (or set {TOKEN_VARIABLE}): {token}")
+        load_config_options(OPTIONS | {"server.address": address, "server.port": port})
+        threading.Thread(target=_warm_up, args=(site.traces,), daemon=True).start()
+        gate = Gate(st.App(main), token=token)
+        server = uvicorn.Server(uvicorn.Config(gate, log_level="warning", timeout_graceful_shutdown=1))
+        with contextlib.suppress(KeyboardInterrupt):
+            server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ToolreelError(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port or --host."
+        ) from error
+
+
+def _warm_up(traces: Traces) -> None:
+    """Do what the first page needs while the browser is still loading."""
+    with contextlib.suppress(ToolreelError, OSError):  # the first page meets the same error, and shows it
+        latest_activity(traces)
+    importlib.import_module("toolreel_dashboard.shell")

@@ -1,0 +1,86 @@
+"""What surrounds every page: navigation, live data, the empty store, and errors without tracebacks."""
+
+import contextlib
+import logging
+import shlex
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from toolreel.errors import ToolreelError
+from toolreel_analysis.browse.runs import latest_activity
+from toolreel_dashboard.pages import conversation, findings, overview, replay, run, runs, sql, tools
+from toolreel_dashboard.site import Site
+from toolreel_dashboard.ui.html import notice, show
+
+Draw = Callable[[Site], None]
+
+log = logging.getLogger("toolreel")
+
+_ASSETS = Path(__file__).parent / "ui"
+_POLL_SECONDS = 3
+_LISTED: dict[str, Draw] = {
+    "Overview": overview.draw,
+    "Findings": findings.draw,
+    "Runs": runs.draw,
+    "Tools": tools.draw,
+    "Replay": replay.draw,
+    "SQL": sql.draw,
+}
+_LINKED: dict[str, Draw] = {"Run": run.draw, "Conversation": conversation.draw}
+
+
+def draw(site: Site) -> None:
+    pages = [
+        st.Page(
+            partial(draw_page, site, page),
+            title=title,
+            url_path=title.lower(),
+            default=title == "Overview",
+            visibility="visible" if title in _LISTED else "hidden",
+        )
+        for title, page in (_LISTED | _LINKED).items()
+    ]
+    current = st.navigation(pages, position="top")
+    st.set_page_config(f"{current.title} · toolreel", _asset("icon.svg"), layout="wide")
+    st.logo(_asset("logo.svg"))
+    st.html(f"<style>{''.join(_asset(f'styles/{it}.css') for it in ('frame', 'parts', 'run'))}</style>")
+    with st.container(key="frame"):
+        st.html(f"<script>{_asset('links.js')}</script>", unsafe_allow_javascript=True)
+        live = st.toggle("Live", value=True, key="live", help="Redraw when new spans arrive.")
+    current.run()
+    st.session_state["drawn_at"] = time.monotonic()
+    if live and current.title not in ("SQL", "Replay"):
+        _follow(site)
+
+
+def draw_page(site: Site, page: Draw) -> None:
+    """A page, or else what stands in its way."""
+    try:
+        st.session_state["drawn"] = site.traces.advance()
+        if latest_activity(site.traces) is None:
+            show("welcome", store=site.traces.config.store, quoted=shlex.quote(site.traces.config.store))
+        else:
+            page(site)
+    except (ToolreelError, OSError) as error:
+        notice("This page cannot be shown", str(error), tone="bad")
+    except Exception as error:
+        log.exception("The dashboard failed to draw a page")
+        notice("This page cannot be shown", f"{type(error).__name__}. The dashboard's log has the details.", tone="bad")
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def _follow(site: Site) -> None:
+    # A store that never rests must not keep the page redrawing: it gets a pause after each drawing.
+    if time.monotonic() - st.session_state["drawn_at"] < _POLL_SECONDS / 2:
+        return
+    with contextlib.suppress(ToolreelError, OSError):  # the page shows the error when it is next drawn
+        if site.traces.advance() != st.session_state.get("drawn"):
+            st.rerun()
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")

@@ -1,0 +1,12 @@
+"""What the dashboard was started with."""
+
+from dataclasses import dataclass
+
+from toolreel_analysis.browse.steady import SteadyTraces
+
+
+@dataclass(frozen=True)
+class Site:
+    traces: SteadyTraces
+    app: str | None = None
+    """`module:function`, the only code that a replay may run. No page or URL can name any other."""

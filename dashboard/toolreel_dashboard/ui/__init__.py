@@ -1,0 +1,1 @@
+"""What pages share: templates, widgets that live in the URL, and the look."""

@@ -1,0 +1,83 @@
+"""Values as people read them. What a source does not say is a dash, never zero."""
+
+import json
+from datetime import UTC, datetime
+
+UNKNOWN = "–"
+
+_LONGEST_PRETTY = 200_000
+
+
+def count(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return UNKNOWN
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.0%}" if share == 0 or share >= 0.1 else f"{share:.1%}"
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return UNKNOWN
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return UNKNOWN
+    for unit, length, least in (("h", 3_600_000, 2), ("min", 60_000, 2), ("s", 1000, 1)):
+        if ms >= least * length:
+            return f"{ms / length:,.1f} {unit}"
+    return f"{ms:.0f} ms" if ms >= 10 else f"{ms:.1f} ms"
+
+
+def size(octets: float | None) -> str:
+    if octets is None:
+        return UNKNOWN
+    for unit, length in (("MB", 1e6), ("kB", 1e3)):
+        if octets >= length:
+            return f"{octets / length:,.1f} {unit}"
+    return f"{octets:.0f} B"
+
+
+def moment(time: str | None) -> str:
+    """An ISO 8601 time, in UTC. The year is shown unless it is this one."""
+    if time is None:
+        return UNKNOWN
+    then = datetime.fromisoformat(time).astimezone(UTC)
+    year = "" if then.year == datetime.now(UTC).year else f" {then.year}"
+    return f"{then:%b} {then.day}{year}, {then:%H:%M:%S}"
+
+
+def words(name: str | None) -> str:
+    """`duplicate_write` as "Duplicate write"."""
+    return (name or "").replace("_", " ").capitalize()
+
+
+def pretty(text: str | None) -> str:
+    """A JSON object or list, indented. Any other text stays as it is."""
+    if text and text[0] in "{[" and len(text) <= _LONGEST_PRETTY:
+        try:
+            value = json.loads(text)
+            indented = json.dumps(value, indent=2, ensure_ascii=False)
+        except (ValueError, RecursionError):
+            return text
+        # Parsing can lose a repeated key or a number's digits. What is shown must be what the model was given.
+        if "".join(indented.split()) == "".join(text.split()):
+            return indented
+    return text or ""
+
+
+def tone(state: str | None) -> str:
+    """The colour of a severity, an outcome, a status or a verdict: `good`, `warn`, `bad` or `plain`."""
+    if state in ("ok", "same", "approved"):
+        return "good"
+    if state in (None, "low", "deduplicated", "unanswered", "running", "unreplayable", "acknowledged", "false_alarm"):
+        return "plain"
+    return "warn" if state in ("medium", "timeout", "rejected", "needs_approval", "partial", "pending") else "bad"

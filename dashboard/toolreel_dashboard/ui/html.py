@@ -1,0 +1,61 @@
+"""The only way that trace text reaches a page: as a value in a template, which escapes it."""
+
+from pathlib import Path
+from typing import Literal
+
+import jinja2
+import streamlit as st
+from markupsafe import Markup
+
+from toolreel_analysis.browse.passages import details_of, excerpt, suspicious_passages
+from toolreel_analysis.text import one_line, printable
+from toolreel_dashboard.ui import formats, url
+
+
+def render(template: str, /, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(values)
+
+
+def show(template: str, /, **values: object) -> None:
+    st.html(f'<div class="tr">{render(template, **values)}</div>')
+
+
+def part(macro: str, /, *arguments: object, **options: object) -> None:
+    """Show one macro of `parts.html`."""
+    show("part", macro=macro, arguments=arguments, options=options)
+
+
+def notice(title: str, text: str = "", *, tone: Literal["plain", "good", "warn", "bad"] = "plain") -> None:
+    """In place of `st.error` and its kin, which would read their text as Markdown."""
+    part("notice", title, text, tone)
+
+
+def _visible(value: object) -> object:
+    if value is None:
+        return ""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent.parent / "templates"),
+    autoescape=True,
+    finalize=_visible,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    function.__name__: function
+    for function in (
+        *(formats.count, formats.counted, formats.percent, formats.money, formats.duration, formats.size),
+        *(formats.moment, formats.words, formats.pretty, formats.tone, one_line),
+    )
+}
+_TEMPLATES.globals |= {
+    "link": url.link,
+    "here": url.here,
+    "excerpt": excerpt,
+    "details_of": details_of,
+    "suspicious_passages": suspicious_passages,
+}
