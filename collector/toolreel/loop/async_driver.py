@@ -3,12 +3,26 @@
 import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from toolreel.loop import workers
-from toolreel.loop.steps import Abandoned, Call, Emit, Outside, Sleep, Step, Steps, TimedOut, Together, Work
+from toolreel.loop.steps import (
+    Abandoned,
+    Call,
+    Emit,
+    Late,
+    Outside,
+    Sleep,
+    Step,
+    Steps,
+    TimedOut,
+    Together,
+    Work,
+    is_interruption,
+)
 from toolreel.record.outside import recorded_async
 
 T = TypeVar("T")
@@ -74,19 +88,24 @@ async def _work(step: Work) -> Any:
         running = asyncio.ensure_future(_finish(asyncio.wrap_future(thread)))
     try:
         await asyncio.wait([running], timeout=step.timeout)
-    finally:
-        if not (in_time := running.done()):
-            _outliving.add(running)
-            running.add_done_callback(_forget)
-            if step.late is None:
-                running.cancel()
-            elif thread is None or thread.done():
-                running.add_done_callback(partial(_report, step.late))
-            else:  # the thread may outlive the event loop too
-                thread.add_done_callback(partial(_report, step.late))
-    if not in_time:
+        if running.done():
+            return running.result()
         raise TimedOut
-    return running.result()
+    except BaseException as error:
+        if is_interruption(error):
+            _leave_behind(running, thread, step.late)
+        raise
+
+
+def _leave_behind(running: asyncio.Future[Any], thread: Future[Any] | None, late: Late | None) -> None:
+    _outliving.add(running)
+    running.add_done_callback(_forget)
+    if late is None:
+        running.cancel()
+    elif thread is None or thread.done():
+        running.add_done_callback(partial(_report, late))
+    else:  # the thread may outlive the event loop too
+        thread.add_done_callback(partial(_report, late))
 
 
 async def _finish(thread: Awaitable[Any]) -> Any:
@@ -104,7 +123,7 @@ def _forget(task: asyncio.Future[Any]) -> None:
         task.exception()
 
 
-def _report(late: Callable[[Any, BaseException | None], None], future: Any) -> None:
+def _report(late: Late, future: Any) -> None:
     error = asyncio.CancelledError() if future.cancelled() else future.exception()
     value = None if error else future.result()
     late(value, TimedOut() if isinstance(value, Awaitable) else error)  # it has not finished, so nothing is known

@@ -130,6 +130,8 @@ class Batch:
         use = Use(block, seam, contract.max_chars if contract else None)
         if tool is not None:
             use.notes["version"] = tool.contract.version
+            if tool.contract.foreign:
+                use.span.side_effect_source = tool.contract.foreign.class_source
             if tool.injected:
                 use.notes["injected"] = list(tool.injected)
             if arguments and seam.span.idempotency_key is None and tool.contract.side_effect != "read":

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from toolreel.loop.call import Use
-from toolreel.loop.steps import Sleep, Steps, TimedOut, Work, work
+from toolreel.loop.steps import Late, Sleep, Steps, TimedOut, Work, work
 from toolreel.record.scope import scope
 from toolreel.tools.errors import ToolError, explain
 from toolreel.tools.tool import guarded
@@ -42,7 +42,7 @@ class Failed(Exception):
         self.error, self.cause, self.definite = error, cause, definite
 
 
-def attempts(job: Job, late: Callable[[Any, BaseException | None], None] | None = None) -> Steps[Any]:
+def attempts(job: Job, late: Late | None = None) -> Steps[Any]:
     """What the tool returned. Raises Failed or TimedOut. `late` hears how an attempt that was not waited for ended."""
     contract, began = job.tool.contract, time.monotonic()
     left, definite, attempt = job.timeout, True, 1
@@ -61,7 +61,12 @@ def attempts(job: Job, late: Callable[[Any, BaseException | None], None] | None 
             if not (error.is_transient and attempt <= contract.safe_retries and has_time):
                 raise Failed(error, cause, definite=definite) from None
         job.use.notes["attempts"] = attempt = attempt + 1
-        yield Sleep(pause)
+        try:
+            yield Sleep(pause)
+        except BaseException as interruption:
+            if late is not None:
+                late(None, interruption)
+            raise
 
 
 def run_read(job: Job) -> Steps[None]:
@@ -85,15 +90,14 @@ def _bound(job: Job, timeout: float | None) -> Callable[[], Any]:
     tool, supplied = job.tool, {"idempotency_key": job.use.span.idempotency_key, "timeout": timeout}
     values = job.arguments.values | {name: supplied[name] for name in tool.supplied}
 
-    def enter() -> None:
+    def call() -> Any:
         scope.set(job.use.seam.inside)
         guarded.set(tool.contract)
-
-    def call() -> Any:
-        enter()
+        if emission := job.use.seam.emission:
+            emission.enter()
         return tool.function(**values)
 
     async def call_async() -> Any:
         return await call()
 
-    return call_async if inspect.iscoroutinefunction(inspect.unwrap(tool.function)) else call
+    return call_async if inspect.iscoroutinefunction(tool.contract.function) else call

@@ -1,11 +1,11 @@
 """The two tools that a Toolbox adds: the rest of a long result, and the fate of a write in doubt.
 
-Their bodies are steps, which are handed the call and the Toolbox's tools.
+Each returns its body as steps, which are handed the call and the Toolbox's tools.
 """
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from toolreel.loop.body import Job
 from toolreel.loop.call import Use, cursor_in
@@ -22,6 +22,8 @@ from toolreel.values.plain import render
 if TYPE_CHECKING:
     from toolreel.tools.interface import Interface
 
+Body = Callable[[Use, Mapping[str, "Interface"]], Steps[str]]
+
 _ADVICE = {
     "happened": "It took effect. Do not send it again.",
     "did_not_happen": "It did not take effect. It is safe to call the tool again.",
@@ -29,42 +31,44 @@ _ADVICE = {
 }
 
 
-def _read_more(use: Use, tools: Mapping[str, "Interface"], *, cursor: str) -> Steps[str]:
-    page = yield from work(lambda: read_page(use.state, cursor_in(use.scope, cursor)))
-    if page is None:
-        raise ToolError("This cursor is unknown or has expired.", code="not_found", hint="Call the first tool again.")
-    return page
+def read_more(cursor: str) -> Body:
+    """Get the next page of a result that was cut short. Not for a cursor that a tool's own data contains.
+
+    Args:
+        cursor: The cursor that ended the previous page.
+    """
+
+    def body(use: Use, tools: Mapping[str, "Interface"]) -> Steps[str]:
+        page = yield from work(lambda: read_page(use.state, cursor_in(use.scope, cursor)))
+        if page is None:
+            raise ToolError(
+                "This cursor is unknown or has expired.", code="not_found", hint="Call the first tool again."
+            )
+        return page
+
+    return body
 
 
-def _get_action_status(use: Use, tools: Mapping[str, "Interface"], *, action_id: str) -> Steps[str]:
-    if re.fullmatch(f"[0-9a-f]{{{ID_LENGTH},64}}", action_id):
-        finding, result = yield from settle(use, tools, action_id)
-        if finding in _ADVICE:
-            return render({"status": finding, "result": result, "hint": _ADVICE[finding]})[0]
-    hint = "Check the id. If it is right, the action did not take effect, and the tool can be called again."
-    raise ToolError("No such action is on record.", code="not_found", hint=hint)
+def get_action_status(action_id: str) -> Body:
+    """Find out whether an action that was reported as in doubt took effect. Not for looking up records.
+
+    Args:
+        action_id: The id that the in_doubt error gave.
+    """
+
+    def body(use: Use, tools: Mapping[str, "Interface"]) -> Steps[str]:
+        if re.fullmatch(f"[0-9a-f]{{{ID_LENGTH},64}}", action_id):
+            finding, result = yield from settle(use, tools, action_id)
+            if finding in _ADVICE:
+                return render({"status": finding, "result": result, "hint": _ADVICE[finding]})[0]
+        hint = "Check the id. If it is right, the action did not take effect, and the tool can be called again."
+        raise ToolError("No such action is on record.", code="not_found", hint=hint)
+
+    return body
 
 
-def _contract(name: str, body: Callable[..., Any], description: str, **arguments: str) -> Tool:
-    properties = {argument: {"type": "string", "description": about} for argument, about in arguments.items()}
-    schema = {"type": "object", "properties": properties, "required": list(arguments), "additionalProperties": False}
-    return Tool(
-        name=name, function=body, side_effect="read", max_chars=None, description=description, input_schema=schema
-    )
-
-
-READ_MORE = _contract(
-    CURSOR_TOOL,
-    _read_more,
-    "Get the next page of a result that was cut short. Not for a cursor that a tool's own data contains.",
-    cursor="The cursor that ended the previous page.",
-)
-GET_ACTION_STATUS = _contract(
-    STATUS_TOOL,
-    _get_action_status,
-    "Find out whether an action that was reported as in doubt took effect. Not for looking up records.",
-    action_id="The id that the in_doubt error gave.",
-)
+READ_MORE = Tool(name=CURSOR_TOOL, function=read_more, side_effect="read", max_chars=None)
+GET_ACTION_STATUS = Tool(name=STATUS_TOOL, function=get_action_status, side_effect="read", max_chars=None)
 BUILT_IN = (READ_MORE, GET_ACTION_STATUS)
 
 
@@ -73,7 +77,7 @@ def run_built_in(job: Job, tools: Mapping[str, "Interface"]) -> Steps[None]:
     if (answer := use.seam.start()) is not None:
         return use.adopt(answer)
     try:
-        text = yield from job.tool.function(use, tools, **job.arguments.values)
+        text = yield from job.tool.function(**job.arguments.values)(use, tools)
     except StateUnavailable as cause:
         return use.fail("error", ToolError("The record of past actions cannot be reached.", code="unavailable"), cause)
     except ToolError as error:

@@ -109,13 +109,13 @@ class Use:
             return text
         # Over the redacted text, so that a cursor in the store confirms no guess at a secret.
         token = digest(encode((self.scope, self.max_chars, self.run.redactor.text(text))))
-        first, *rest = paginate(text, self.max_chars, lambda page: f"{token}-p{page}")
+        first, *rest = paginate(text, self.max_chars, lambda page: f"{token}-p{page}", self.run.redactor)
         self.notes["full_chars"] = len(text)
         pages = {cursor_in(self.scope, f"{token}-p{at}"): page for at, page in enumerate(rest, 2)}
         try:
             keep_pages(self.state, self.run.id, pages)
         except StateUnavailable:
-            return paginate(text, self.max_chars, lambda page: None)[0]
+            return paginate(text, self.max_chars, lambda page: None, self.run.redactor)[0]
         return first
 
 

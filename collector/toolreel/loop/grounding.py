@@ -1,6 +1,7 @@
 """Whether a record id came from an earlier result, or from the user, rather than from the model's imagination."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -13,10 +14,10 @@ _NAMES_AN_ID = re.compile(r"(?i)(?:id|key|number|code|ref|reference|sku)s?$")
 class Sources:
     """The results and the user's words so far. They are taken apart only when an id is looked for."""
 
-    def __init__(self) -> None:
-        self._results: list[str] = []
+    def __init__(self, *, most_results: int | None = None) -> None:
+        self._results: deque[str] = deque(maxlen=most_results)
         self._typed: list[str] = []
-        self._unread: list[tuple[Json, str]] = []
+        self._unread: deque[tuple[Json, str]] = deque(maxlen=most_results)
         self._inputs: dict[str | None, Json] = {}
         self._messages_read = 0
 
@@ -36,8 +37,8 @@ class Sources:
                 self._typed.append(text_of(message.get("content")))
 
     def has(self, record_id: str, *, from_user: bool) -> bool:
-        unread, self._unread = self._unread, []
-        self._results += ("\n".join(_returned(*pair)) for pair in unread)
+        while self._unread:
+            self._results.append("\n".join(_returned(*self._unread.popleft())))
         # `1042` is not in `10425`, `A-1042` or `1042.50`.
         whole = re.compile(rf"(?<!\w)(?<!\w[-.@]){re.escape(record_id)}(?!\w|[-.@]\w)")
         texts = [*self._typed, *self._results] if from_user else self._results

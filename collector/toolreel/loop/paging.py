@@ -3,24 +3,30 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from toolreel.values.codec import Json, loads
-from toolreel.values.plain import render
+import msgspec
+
+from toolreel.redaction.redactor import Redactor
+from toolreel.values.codec import Json, encode, loads
 
 CURSOR_TOOL = "read_more"
 
 _NOTICE_CHARS = 240
 """Room for the cursor and the hint."""
+_LONGEST_SECRET = 4096
+_CUT_STEP = 32
 
 
-def paginate(text: str, max_chars: int, cursor_for: Callable[[int], str | None]) -> list[str]:
+def paginate(text: str, max_chars: int, cursor_for: Callable[[int], str | None], redactor: Redactor) -> list[str]:
     """`cursor_for` gives the cursor of a page, counted from 1, or None if the rest is not kept."""
     room, value = max_chars - _NOTICE_CHARS, None
     with suppress(ValueError, RecursionError):
         value = loads(text) if text.lstrip().startswith(("{", "[")) else None
     if value is None:
-        chunks = [text[start : start + room] for start in range(0, len(text), room)]
+        chunks = list(_pieces(text, room, len, redactor))
         return [f"{chunk}\n\n{_json(_notice(at, len(chunks), cursor_for))}" for at, chunk in enumerate(chunks, 1)]
-    parts = _by_items(value, room) or [{"json_fragment": chunk} for chunk in _fragments(text, room)]
+    parts = _by_items(value, room) or [
+        {"json_fragment": piece} for piece in _pieces(text, room, lambda it: len(_json(it)), redactor)
+    ]
     return [_json(part | _notice(at, len(parts), cursor_for)) for at, part in enumerate(parts, 1)]
 
 
@@ -33,13 +39,14 @@ def _notice(page: int, pages: int, cursor_for: Callable[[int], str | None]) -> d
 
 def _by_items(value: Json, room: int) -> list[dict[str, Json]] | None:
     """Whole items of the longest list, inside the rest of the result. None if some item does not fit."""
-    if isinstance(value, list):
-        items, wrap = value, lambda some: some
-    elif lists := [name for name, inner in value.items() if isinstance(inner, list)]:
-        longest = max(lists, key=lambda name: len(_json(value[name])))
-        items, wrap = value[longest], lambda some: value | {longest: some}
-    else:
+    lists = {None: value} if isinstance(value, list) else {k: v for k, v in value.items() if isinstance(v, list)}
+    if not lists:
         return None
+    longest, items = max(lists.items(), key=lambda named: len(_json(named[1])))
+
+    def wrap(some: list[Json]) -> Json:
+        return some if longest is None else value | {longest: some}
+
     room -= len(_json(wrap([])))
     pages: list[list[Json]] = []
     used = room
@@ -54,17 +61,24 @@ def _by_items(value: Json, room: int) -> list[dict[str, Json]] | None:
     return [{"result": wrap(page)} for page in pages]
 
 
-def _fragments(text: str, room: int) -> Iterator[str]:
-    """Pieces that fit once they are escaped as JSON strings."""
+def _pieces(text: str, room: int, measure: Callable[[str], int], redactor: Redactor) -> Iterator[str]:
     start = 0
     while start < len(text):
         size = room
-        while (escaped := len(_json([text[start : start + size]]))) > room:
-            size = min(size * room // escaped, size - 1)
-        yield text[start : start + size]
-        start += size
+        while (measured := measure(text[start : start + size])) > room:
+            size = min(size * room // measured, size - 1)
+        end = start + size
+        if end < len(text):
+            end = next((at for at in range(end, start, -_CUT_STEP) if _splits_no_secret(text, at, redactor)), end)
+        yield text[start:end]
+        start = end
+
+
+def _splits_no_secret(text: str, at: int, redactor: Redactor) -> bool:
+    """Each page is redacted by itself, and half a secret would not be recognised."""
+    before, after = f" {text[max(at - _LONGEST_SECRET, 0) : at]}", text[at : at + _LONGEST_SECRET]
+    return redactor.text(before + after) == redactor.text(before) + redactor.text(f" {after}")[1:]
 
 
 def _json(value: Json) -> str:
-    text, is_json = render(value)
-    return text if is_json else render([value])[0][1:-1]
+    return msgspec.json.format(encode(value), indent=0).decode()

@@ -53,7 +53,7 @@ def settle(use: Use, tools: Mapping[str, "Interface"], key: str) -> Steps[Findin
         return "unknown", None
     finding, result = yield from ask_downstream(use, tool, values, key)
     if result is not None:
-        yield from work(partial(ledger.complete, key, entry.owner, result))
+        yield from work(partial(ledger.complete, key, entry.owner, result, doubted=True))
     elif finding == "did_not_happen":
         if entry.alive:  # not yet, which is no proof that it never will
             return "unknown", None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Late = Callable[[Any, BaseException | None], None]
 
 
 @dataclass(slots=True)
@@ -23,12 +24,12 @@ class Work:
     """Call something that may block or be a coroutine function, such as a tool, an approver or the database.
 
     When the timeout passes, `TimedOut` is thrown. A thread cannot be stopped, so it runs on; a coroutine is cancelled,
-    unless there is a `late` to give its value or exception to.
+    unless there is a `late`. That is given the value or exception of work that timed out or was interrupted.
     """
 
     function: Callable[[], Any]
     timeout: float | None = None
-    late: Callable[[Any, BaseException | None], None] | None = None
+    late: Late | None = None
 
 
 @dataclass(slots=True)
@@ -69,6 +70,10 @@ class TimedOut(Exception):
 
 class Abandoned(BaseException):
     """The consumer of a stream stopped early."""
+
+
+def is_interruption(error: BaseException) -> bool:
+    return isinstance(error, TimedOut) or not isinstance(error, Exception)
 
 
 def work(function: Callable[[], T], timeout: float | None = None) -> Steps[T]:

@@ -9,7 +9,20 @@ from functools import partial
 from typing import Any, TypeVar
 
 from toolreel.loop import workers
-from toolreel.loop.steps import Abandoned, Call, Emit, Outside, Sleep, Step, Steps, TimedOut, Together, Work
+from toolreel.loop.steps import (
+    Abandoned,
+    Call,
+    Emit,
+    Late,
+    Outside,
+    Sleep,
+    Step,
+    Steps,
+    TimedOut,
+    Together,
+    Work,
+    is_interruption,
+)
 from toolreel.record.outside import recorded
 
 T = TypeVar("T")
@@ -65,17 +78,23 @@ def _perform(step: Step) -> Any:
 
 def _work(step: Work) -> Any:
     if step.timeout is None:
-        return contextvars.copy_context().run(_complete, step)
+        try:
+            return contextvars.copy_context().run(_complete, step)
+        except BaseException as error:
+            if step.late is not None and is_interruption(error):
+                step.late(None, error)
+            raise
     future = workers.submit(partial(_complete, step))
     try:
-        future.exception(step.timeout)
-    except BaseException as error:
-        if step.late is not None:
-            future.add_done_callback(partial(_report, step.late))
-        if isinstance(error, TimeoutError):
+        try:
+            future.exception(step.timeout)
+        except TimeoutError:
             raise TimedOut from None
+        return future.result()
+    except BaseException as error:
+        if step.late is not None and is_interruption(error):
+            future.add_done_callback(partial(_report, step.late))
         raise
-    return future.result()
 
 
 def _complete(step: Work) -> Any:
@@ -91,6 +110,6 @@ def _complete(step: Work) -> Any:
     return workers.submit(lambda: asyncio.run(wait())).result()
 
 
-def _report(late: Callable[[Any, BaseException | None], None], future: Future[Any]) -> None:
+def _report(late: Late, future: Future[Any]) -> None:
     error = future.exception()
     late(None if error else future.result(), error)

@@ -25,6 +25,7 @@ ToolLike = Callable[..., Any] | Tool | Mapping[str, Any]
 """A `@tool` function, a mounted MCP tool, or the definition of a tool that the provider runs."""
 
 DAY = 86_400.0
+_DEFERRED: JsonObject = {"defer_loading": True}
 _TOOL_SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
 
 
@@ -70,8 +71,8 @@ class Toolbox:
         self.withheld = {it.name for it in declared if it not in self.declared}
         offered = [*self.declared, *map(Interface, _built_ins([it.contract for it in self.declared]))]
         self.tools = {it.name: it for it in offered}
-        deferred = _select(declared, defer, "defer")
-        definitions = [it.definition() | ({"defer_loading": True} if it in deferred else {}) for it in offered]
+        self.deferred = deferred = {it.name for it in _select(declared, defer, "defer")}
+        definitions: list[JsonObject] = [it.definition() | (_DEFERRED if it.name in deferred else {}) for it in offered]
         definitions += [it for it in provided if allow is None or it.get("name") in allow]
         if deferred and not any(it.get("type", "").startswith("tool_search") for it in definitions):
             definitions.append(_TOOL_SEARCH)
@@ -125,8 +126,8 @@ class Toolbox:
                 )
 
     def _answer(self, content: Any, messages: Sequence[Any], inject: Mapping[str, object] | None) -> Steps[list[Any]]:
-        is_reply = isinstance(content, Mapping) or hasattr(content, "stop_reason")
-        reply = as_dict(content) if is_reply else {"content": [as_dict(block) for block in content]}
+        is_reply = isinstance(content, dict) or hasattr(content, "stop_reason")
+        reply = as_dict(content if is_reply else {"content": list(content)})
         blocks = [block for block in reply["content"] if block["type"] == "tool_use"]
         self.check_scope({block["name"] for block in blocks})
         refusal = refusal_after(reply.get("stop_reason", "tool_use"))

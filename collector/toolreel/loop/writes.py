@@ -12,7 +12,7 @@ from toolreel.loop.body import Failed, Job, attempts
 from toolreel.loop.memory import memory_of
 from toolreel.loop.permission import is_approved, note_decision, request_for
 from toolreel.loop.status import STATUS_TOOL, ask_downstream, settle
-from toolreel.loop.steps import Outside, Steps, TimedOut, work
+from toolreel.loop.steps import Outside, Steps, TimedOut, Work, work
 from toolreel.spans.keys import identity_of
 from toolreel.state import heartbeat
 from toolreel.state.claims import Write
@@ -25,6 +25,8 @@ from toolreel.values.plain import plain, render
 log = logging.getLogger("toolreel")
 
 _REPEAT_NOTE = "This was already done, so it was not run again. Here is the result from then."
+_NOTE_CHARS = 130
+"""A write's result leaves this much of its cap for being marked as a repeat."""
 
 
 class GuardedWrite:
@@ -35,6 +37,7 @@ class GuardedWrite:
         use, contract = job.use, job.tool.contract
         arguments = use.span.arguments or "{}"
         injected = {name: job.arguments.values[name] for name in job.tool.injected}
+        use.max_chars = use.max_chars and use.max_chars - _NOTE_CHARS
         self._ledger = Ledger(use.state)
         self._progress = memory_of(use.run).progress
         self._write = Write(
@@ -55,8 +58,8 @@ class GuardedWrite:
         """Nothing is claimed while a person thinks, and nobody is asked about a call that would not run."""
         use, approved, repeat, checked = self._use, not self._job.tool.contract.is_approved_first, False, set()
         while use.result is None:
-            ask = partial(self._ledger.ask, self._write, self._progress, claim=approved, repeat=repeat)
-            verdict: Verdict | None = yield from self._reading("ledger", lambda: work(ask))  # noqa: B023
+            ask = partial(self._ask, claim=approved, repeat=repeat)
+            verdict: Verdict | None = yield from self._reading("ledger", ask)
             if verdict is None:
                 message = "The record of past actions cannot be reached, so nothing may be changed now."
                 use.reject("ledger_unavailable", message, "It has not run. Try again later.", retryable=True)
@@ -75,6 +78,15 @@ class GuardedWrite:
             else:
                 yield from self._run(verdict)
 
+    def _ask(self, *, claim: bool, repeat: bool) -> Steps[Verdict]:
+        def give_back(verdict: Verdict | None, error: BaseException | None) -> None:
+            if verdict is not None and verdict["state"] == "claimed":  # for a run that was cancelled meanwhile
+                workers.submit(partial(self._ledger.release, verdict["key"], self._write.owner))
+
+        ask = partial(self._ledger.ask, self._write, self._progress, claim=claim, repeat=repeat)
+        verdict: Verdict = yield Work(ask, late=give_back)
+        return verdict
+
     def _reading(self, what: str, steps: Callable[[], Steps[Any]]) -> Steps[Any]:
         """A recorded answer from the ledger, or None if it is out of reach."""
 
@@ -92,11 +104,7 @@ class GuardedWrite:
         if tool.contract.status is None:
             return False
         found = yield from self._reading("status", lambda: settle(self._use, {tool.name: tool}, key))
-        if found is None or found[0] == "unknown":
-            return False
-        if found[0] == "happened" and self._write.subject is not None:  # this may be the same call in other words
-            self._deduplicate(Verdict(state="done", key=key, occurrence=0), found[1], count=False)
-        return True
+        return found is not None and found[0] != "unknown"
 
     def _may_repeat(self, verdict: Verdict) -> Steps[bool]:
         if self._allow_repeat is None:
@@ -109,17 +117,18 @@ class GuardedWrite:
         self._use.notes["repeat_of"] = verdict["key"]
         return True
 
-    def _deduplicate(self, verdict: Verdict, stored: str | None, *, count: bool = True) -> None:
+    def _deduplicate(self, verdict: Verdict, stored: str | None) -> None:
         content: dict[str, Any] = {"deduplicated": True, "note": _REPEAT_NOTE, "result": stored}
         with suppress(ValueError):
             content["result"] = loads(stored) if stored and stored.startswith(("{", "[")) else stored
         if "reworded" in verdict:
             earlier = loads(verdict["reworded"])
             content["earlier_arguments"] = {it: earlier[it] for it in earlier if it not in self._job.tool.injected}
-        if count:
-            self._count(verdict)
-        self._use.span.idempotency_key, self._use.span.result_is_json = verdict["key"], True
-        self._use.end("deduplicated", render(content)[0])
+        self._count(verdict)
+        use, text = self._use, render(content)[0]
+        fits = use.max_chars is None or len(text) <= use.max_chars + _NOTE_CHARS
+        use.span.idempotency_key, use.span.result_is_json = verdict["key"], fits or None
+        use.end("deduplicated", text if fits else f"{_REPEAT_NOTE}\n\n{stored}")
 
     def _count(self, verdict: Verdict) -> None:
         progress, write = self._progress, self._write
@@ -129,7 +138,8 @@ class GuardedWrite:
     def _run(self, verdict: Verdict) -> Steps[None]:
         use = self._use
         use.span.idempotency_key = self._key = verdict["key"]
-        if self._job.tool.contract.check_first and not (yield from self._is_new(verdict)):
+        checks_first = self._job.tool.contract.check_first and "repeat_of" not in use.notes
+        if checks_first and not (yield from self._is_new(verdict)):
             return
         if (answer := use.seam.start()) is not None:
             use.adopt(answer)
@@ -178,18 +188,12 @@ class GuardedWrite:
             else:
                 message = f"{use.name} failed, and may or may not have taken effect. {failed.error}"
                 use.fail("in_doubt", _in_doubt(message, self._key), failed.cause)
-        except (
-            BaseException
-        ):  # cancelled: if the body is still running it reports later, and otherwise the claim lapses
-            if self._job.timeout is None or "attempts" in use.notes:
-                heartbeat.drop(self._key, self._write.owner)
-            raise
         else:
             use.succeed((yield from work(partial(self._succeeded, text))), is_json=is_json)
 
-    def _succeeded(self, text: str) -> str:
+    def _succeeded(self, text: str, *, late: bool = False) -> str:
         content = self._use.capped(text)
-        self._tell(partial(self._ledger.complete, result=content))
+        self._tell(partial(self._ledger.complete, result=content, doubted=late))
         return content
 
     def _failed(self, *, definite: bool) -> None:
@@ -197,7 +201,7 @@ class GuardedWrite:
 
     def _ended_late(self, value: Any, error: BaseException | None) -> None:
         if error is None:
-            workers.submit(partial(self._succeeded, render(value)[0]))
+            workers.submit(partial(self._succeeded, render(value)[0], late=True))
         else:
             is_first = "attempts" not in self._use.notes
             definite = isinstance(error, Exception) and explain(error, self._job.tool.contract.definite).definite

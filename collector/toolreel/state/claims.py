@@ -8,6 +8,8 @@ from toolreel.spans.keys import idempotency_key
 from toolreel.state.database import Execute
 from toolreel.values.codec import Json, JsonObject, digest, encode, loads
 
+ANY_TURN = "*"
+
 _PROSE_NAME = re.compile(r"(?i)(?:^|_)(?:body|comment|description|memo|message|notes?|reason|subject|summary|text)$")
 _PROSE_WORDS = 5
 _END = 2**62
@@ -87,9 +89,32 @@ def highest_occurrence(execute: Execute, write: Write) -> int:
 
 
 def reworded_key(execute: Execute, write: Write, progress: Progress) -> str | None:
-    """The irreversible write of an earlier attempt at this task that differs from this one only in its prose."""
-    if write.reversible or write.subject is None:
+    """A finished write that differs from this one only in its prose, where the model has cause to send it again."""
+    if write.subject is None:
         return None
+    return _once_in_doubt(execute, write, progress) or (
+        None if write.reversible else _retried(execute, write, progress)
+    )
+
+
+def _once_in_doubt(execute: Execute, write: Write, progress: Progress) -> str | None:
+    """It counts until the end of the turn in which the model hears of it.
+
+    A reversible write counts only in its own turn: after that, new prose is an edit.
+    """
+    for key, old, turn in execute(
+        "SELECT key, arguments, turn FROM toolreel_ledger "
+        "WHERE family = ? AND action <> ? AND doubted_in IS NOT NULL AND doubted_in IN (?, ?)",
+        (write.family, write.action, ANY_TURN, progress.turn),
+    ):
+        if (turn == progress.turn or not write.reversible) and _is_rewording(loads(old), loads(write.arguments)):
+            execute("UPDATE toolreel_ledger SET doubted_in = ? WHERE key = ?", (progress.turn, key))
+            return str(key)
+    return None
+
+
+def _retried(execute: Execute, write: Write, progress: Progress) -> str | None:
+    """Each write by an earlier attempt at this task answers one write by this attempt."""
     if write.action in progress.keys:
         return progress.keys[write.action]
     earlier = execute(

@@ -11,7 +11,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
-from toolreel.state.claims import Progress, Write, highest_occurrence, occurrence_of, reworded_key
+from toolreel.state.claims import ANY_TURN, Progress, Write, highest_occurrence, occurrence_of, reworded_key
 from toolreel.state.database import Database, Execute
 from toolreel.state.tables import open_state
 from toolreel.values.codec import JsonObject, dumps, loads
@@ -26,14 +26,14 @@ _DOUBTFUL = "state <> 'done' AND (state = 'in_doubt' OR alive_until < ? OR deadl
 
 
 class Verdict(TypedDict):
-    """`free`: it may be claimed. `claimed`: the asker must now run it. `running` is only seen by `Ledger.find`."""
+    """`free`: it may be claimed. `claimed`: the asker must now run it. `running` comes only from `find`."""
 
     state: Literal["free", "claimed", "running", "in_doubt", "done"]
     key: str
     occurrence: int
     result: NotRequired[str | None]
     reworded: NotRequired[str]
-    """The arguments of the earlier attempt's write, where this one repeats it in other words."""
+    """The arguments of the earlier write, where this one repeats it in other words."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,13 +84,15 @@ class Ledger:
         verdict = Verdict(state=state, key=key, occurrence=occurrence, result=result and loads(result))
         return Entry(verdict=verdict, tool=tool, owner=owner, input=loads(given), alive=bool(alive))
 
-    def complete(self, key: str, owner: str, result: str) -> None:
+    def complete(self, key: str, owner: str, result: str, *, doubted: bool = False) -> None:
+        """`doubted`: the model has not heard this result, and may well send the write again in other words."""
         self._change(
             key,
             owner,
             "UPDATE toolreel_ledger SET expires_at = ? + ttl, alive_until = 0, state = 'done', input = '{}', "
-            "result = CASE WHEN run_id <> '' THEN ? END",
+            "result = CASE WHEN run_id <> '' THEN ? END, doubted_in = ?",
             dumps(result),
+            ANY_TURN if doubted else None,
         )
 
     def doubt(self, key: str, owner: str, *, alive: bool) -> None:
@@ -107,10 +109,10 @@ class Ledger:
         statement = "UPDATE toolreel_ledger SET alive_until = CASE WHEN alive_until > 0 THEN ? + ? ELSE 0 END"
         self._change(key, owner, statement, LEASE_SECONDS)
 
-    def _change(self, key: str, owner: str, update: str, value: object) -> None:
-        """Run an update, which takes the time and `value`, on an entry that is still this owner's and unsettled."""
+    def _change(self, key: str, owner: str, update: str, *values: object) -> None:
+        """Run an update, which takes the time and `values`, on an entry that is still this owner's and unsettled."""
         with self._database.transaction(key) as execute:
-            execute(f"{update} WHERE key = ? AND owner = ? AND state <> 'done'", (execute.now, value, key, owner))
+            execute(f"{update} WHERE key = ? AND owner = ? AND state <> 'done'", (execute.now, *values, key, owner))
 
 
 def _judge(execute: Execute, write: Write, progress: Progress, *, repeat: bool) -> Verdict:
@@ -201,7 +203,8 @@ def settle_write(config: Config, key: str, *, happened: bool, result: str | None
     if entry is None or entry.verdict["state"] != "in_doubt":
         raise ToolreelError(f"The write {key} has just been settled by someone else.")
     if happened:
-        ledger.complete(write.key, entry.owner, result or "An operator confirmed that this action was carried out.")
+        result = result or "An operator confirmed that this action was carried out."
+        ledger.complete(write.key, entry.owner, result, doubted=True)
     elif entry.alive:
         raise ToolreelError(f"The write {key} is still running and may yet happen. Wait for it, or stop its process.")
     else:

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import docstring_parser
@@ -54,14 +55,17 @@ class Interface:
         self._parameters = inspect.signature(self.function).parameters
         self.supplied = [name for name in SUPPLIED if name in self._parameters]
         self.injected: dict[str, pydantic.TypeAdapter[Any]] = {}
-        docstring = docstring_parser.parse(inspect.getdoc(contract.function) or "")
-        self.description = contract.description or (docstring.description or "").strip()
         self._model: type[pydantic.BaseModel] | None = None
         try:
-            if contract.input_schema is None:
+            if foreign := contract.foreign:
+                self.description, schema = foreign.description, foreign.schema
+                self.injected = dict.fromkeys(foreign.injected, pydantic.TypeAdapter(Any))
+            else:
+                docstring = docstring_parser.parse(inspect.getdoc(contract.function) or "")
+                self.description = (docstring.description or "").strip()
                 self._model = self._build_model({it.arg_name: it.description for it in docstring.params})
-            schema = without_titles(self._model.model_json_schema()) if self._model else contract.input_schema or {}
-            self.schema = strict_schema(schema) if contract.strict else schema
+                schema = self._model.model_json_schema()
+            self.schema = strict_schema(without_titles(schema)) if contract.strict else without_titles(schema)
         except (pydantic.PydanticUserError, NameError, ValueError) as error:
             raise ToolreelError(f"Tool {self.name}: {error}") from error
 
@@ -79,7 +83,7 @@ class Interface:
         """This tool's share of what the application knows. Raises ToolreelError, since the model is not at fault."""
         values = {}
         for name, adapter in self.injected.items():
-            value = known.get(name, self._parameters[name].default)
+            value = known.get(name, getattr(self._parameters.get(name), "default", inspect.Parameter.empty))
             if value is inspect.Parameter.empty:
                 raise ToolreelError(f"Tool {self.name} needs a value for {name}. Pass inject={{{name!r}: ...}}.")
             try:
@@ -98,9 +102,13 @@ class Interface:
         ids = FoundIds()
         if not isinstance(raw, dict):
             raise ToolError("The arguments must be a JSON object.", code="invalid_arguments", retryable=True)
-        if self._model is None:
-            self._check_against_schema(raw)
-            return Arguments(values=raw, given=raw, defaults={}, record_ids=ids)
+        if foreign := self.contract.foreign:
+            if problems := foreign.check(raw):
+                raise ToolError("; ".join(problems[:_MOST_PROBLEMS]), code="invalid_arguments", retryable=True)
+            for name, marker in foreign.record_ids.items():
+                ids.add(raw.get(name), marker)
+            return Arguments(values=raw | injected, given=raw | injected, defaults={}, record_ids=ids)
+        assert self._model is not None
         try:
             model = self._model.model_validate_json(encode(raw), context=ids)
         except pydantic.ValidationError as error:
@@ -110,8 +118,14 @@ class Interface:
         defaults = {name: value for name, value in values.items() if name not in raw and not _is_opaque(value)}
         return Arguments(values=values | injected, given=given | injected, defaults=defaults, record_ids=ids)
 
+    def _hints(self) -> dict[str, Any]:
+        """Of the arguments only, since a return type may be imported just for the type checker."""
+        written = {name: it.annotation for name, it in self._parameters.items() if it.annotation is not it.empty}
+        module = getattr(inspect.unwrap(self.contract.function), "__globals__", {})
+        return get_type_hints(SimpleNamespace(__annotations__=written), module, include_extras=True)
+
     def _build_model(self, descriptions: Mapping[str, str | None]) -> type[pydantic.BaseModel]:
-        hints = get_type_hints(self.contract.function, include_extras=True)
+        hints = self._hints()
         fields: dict[str, Any] = {}
         self._names: list[str] = []
         for name, parameter in self._parameters.items():
@@ -131,15 +145,6 @@ class Interface:
                 self._names.append(name)
         config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
         return pydantic.create_model("Arguments", __config__=config, **fields)
-
-    def _check_against_schema(self, raw: JsonObject) -> None:
-        from jsonschema import Draft202012Validator
-        from referencing import Registry
-
-        # An empty registry, so that a `$ref` in a foreign schema is never fetched.
-        validator = Draft202012Validator(self.contract.input_schema or {}, registry=Registry())
-        if problems := [f"{it.json_path}: {it.message}" for it in validator.iter_errors(raw)]:
-            raise ToolError("; ".join(problems[:_MOST_PROBLEMS]), code="invalid_arguments", retryable=True)
 
 
 def _is_injected(hint: Any) -> bool:

@@ -24,10 +24,14 @@ class RecordId:
         return core_schema.with_info_after_validator_function(self._collect, handler(source))
 
     def _collect(self, value: Any, info: Any) -> Any:
-        if isinstance(info.context, FoundIds) and value is not None:
-            info.context.extend((str(it), self) for it in (value if isinstance(value, list | set | tuple) else [value]))
+        if isinstance(info.context, FoundIds):
+            info.context.add(value, self)
         return value
 
 
 class FoundIds(list[tuple[str, RecordId]]):
     """The validation context that record ids add themselves to."""
+
+    def add(self, value: object, marker: RecordId) -> None:
+        values = value if isinstance(value, list | set | tuple) else [value]
+        self.extend((str(it), marker) for it in values if it is not None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from toolreel.errors import ToolreelError
-from toolreel.values.codec import JsonObject, dumps, loads
+from toolreel.values.codec import Json, JsonObject, dumps, loads
 
 STRICT_LIMITS = {"strict tools": 20, "optional parameters": 24, "union-typed parameters": 16}
 """Per request."""
@@ -65,7 +65,7 @@ def _demands(schema: JsonObject) -> Counter[str]:
     return demands
 
 
-def _parts(schema: JsonObject, name: str = "the arguments") -> Iterator[tuple[str, JsonObject]]:
+def _parts(schema: Json, name: str = "the arguments") -> Iterator[tuple[str, JsonObject]]:
     """A schema and every schema in it, each with the name of the parameter or definition that it belongs to."""
     if not isinstance(schema, dict):
         return

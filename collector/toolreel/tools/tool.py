@@ -2,19 +2,33 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
 
 from toolreel.errors import ToolreelError
 from toolreel.record.tool_call import ToolCall
 from toolreel.spans.span import DeclaredEffect
+from toolreel.tools.markers import RecordId
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MIN_CHARS = 500
 """The smallest result cap that leaves room for a cursor and some of the result."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Foreign:
+    """For a tool that is defined elsewhere, what a signature and a docstring would say."""
+
+    description: str
+    schema: dict[str, Any]
+    check: Callable[[dict[str, Any]], list[str]]
+    """Lists what is wrong with some arguments."""
+    class_source: str
+    injected: tuple[str, ...] = ()
+    record_ids: Mapping[str, RecordId] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,9 +50,7 @@ class Tool:
     preview: Callable[..., Any] | None = None
     status: Callable[..., Any] | None = None
     check_first: bool = False
-    description: str | None = None
-    input_schema: dict[str, Any] | None = None
-    """For a tool that is defined elsewhere. Its function then takes any keywords."""
+    foreign: Foreign | None = None
 
     def __post_init__(self) -> None:
         problems = {
