@@ -115,7 +115,9 @@ def _open(findings: list[Finding]) -> list[Finding]:
 
 
 def _shard_map(ray: str | None) -> "ShardMap":
-    apply: ShardMap = map
+    from toolreel_analysis.detect.shards import map_on_threads
+
+    apply: ShardMap = map_on_threads
     if ray is not None:
         from toolreel_analysis.cluster import ray_map
 

@@ -1,8 +1,8 @@
 """Finding what went wrong.
 
-A detector is a SQL file (`catalog`, `detectors/`). The store is surveyed for the runs that changed (`survey`), those are
-judged in independent shards (`shards`, `judging`), and the result is kept beside the store (`cache`) and shown as the
-`findings` view (`view`), with the status that people gave each finding (`marks`).
+A detector is a SQL file (`catalog`, `detectors/`). The store is surveyed for the runs that changed (`survey`), those
+are judged in independent shards (`shards`, `judging`), and the result is kept beside the store (`cache`) and shown as
+the `findings` view (`view`), with the status that people gave each finding (`marks`).
 """
 
 from toolreel_analysis.detect.marks import Status, mark

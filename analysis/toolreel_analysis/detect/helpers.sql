@@ -12,6 +12,10 @@ CREATE TEMP MACRO overlap(one, other) AS
 
 CREATE TEMP MACRO numbers_in(text) AS list_sort(list_distinct(regexp_extract_all(text, '\d+')));
 
+-- Whether one of two texts holds every number that the other does.
+CREATE TEMP MACRO same_numbers(one, other) AS
+    list_has_all(numbers_in(one), numbers_in(other)) OR list_has_all(numbers_in(other), numbers_in(one));
+
 CREATE TEMP MACRO clip(text, width) AS if(length(text) > width, left(text, width - 1) || '…', coalesce(text, ''));
 
 CREATE TEMP MACRO call_text(tool, arguments) AS concat(tool, '(', clip(arguments, 300), ')');

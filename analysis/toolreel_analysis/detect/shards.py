@@ -1,12 +1,13 @@
 """A shard: related runs that can be judged with no sight of any other, here or on another machine."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from toolreel.config import Config
-from toolreel.store.records import Table
+from toolreel.store.records import TABLES, Table
 from toolreel.store.schema import columns
 from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.detect.catalog import Detector
@@ -20,10 +21,19 @@ if TYPE_CHECKING:
 ShardMap = Callable[[Callable[["Shard"], "pa.Table"], Sequence["Shard"]], Iterable["pa.Table"]]
 """Like the built-in `map`. The function and the shards can be pickled."""
 
-_READ_ON_DEMAND = (
-    *("attributes", "idempotency_key", "parent_id", "request", "response", "response_id", "sequence_digest"),
-    *("stream", "thread_id", "digest"),
-)
+_SHARDS_AT_ONCE = 2
+_ROWS: dict[Table, str] = {
+    "spans": "run_id IN (FROM _runs)",
+    "history": "role <> 'sequence' AND (run_id IN (FROM _runs) OR role IN ('prompt', 'tools'))",
+}
+_READ_ON_DEMAND: dict[Table, tuple[str, ...]] = {
+    "spans": (
+        *("http_status", "idempotency_key", "message_count", "parent_id", "reply_count", "response", "response_id"),
+        *("result_is_json", "root_run_id", "sequence_digest", "stop_reason", "stream", "thread_id", "api"),
+    ),
+    "history": ("thread_id",),
+}
+"""Columns that are copied only if a detector names them."""
 
 
 @dataclass(frozen=True)
@@ -44,24 +54,26 @@ def judge_shard(snapshot: Snapshot, config: Config, detectors: Sequence[Detector
         return connection.table("_found").to_arrow_table()
 
 
+def map_on_threads(function: Callable[[Shard], "pa.Table"], shards: Sequence[Shard]) -> Iterator["pa.Table"]:
+    """The default `ShardMap`. With two shards under way, DuckDB works on one while Python reads the other's text."""
+    pool = ThreadPoolExecutor(_SHARDS_AT_ONCE)
+    try:
+        yield from pool.map(function, shards)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _load(connection: Connection, shard: Shard, queries: str) -> None:
     """Point the views at a copy of the shard in memory, so that all detectors share one reading of the files."""
     connection.execute(f"""
         SET preserve_insertion_order = false;
         CREATE TABLE _runs AS SELECT unnest({literal(shard.run_ids)}::JSON::VARCHAR[]) AS run_id
     """)
-    unread = {column for column in _READ_ON_DEMAND if not re.search(rf"\b{column}\b", queries)}
-
-    def select(table: Table, without: set[str]) -> str:
-        kept = (
-            f'NULL::{kind} AS "{name}"' if name in without else f'"{name}"' for name, kind in columns(table).items()
-        )
-        return f"SELECT {', '.join(kept)}, date FROM {table}"
-
-    connection.execute(f"""
-        CREATE TABLE _shard_spans AS {select("spans", unread)} SEMI JOIN _runs USING (run_id);
-        CREATE TABLE _shard_history AS {select("history", unread)} SEMI JOIN _runs USING (run_id);
-        INSERT INTO _shard_history {select("history", set())} WHERE role IN ('prompt', 'tools');
-        CREATE OR REPLACE VIEW spans AS FROM _shard_spans;
-        CREATE OR REPLACE VIEW history AS FROM _shard_history;
-    """)
+    for table in TABLES:
+        unread = [name for name in _READ_ON_DEMAND[table] if not re.search(rf"\b{name}\b", queries, re.IGNORECASE)]
+        kept = ", ".join(f'"{name}"' for name in columns(table) if name not in unread)
+        shown = (f"NULL::{kind} AS {name}" if name in unread else f'"{name}"' for name, kind in columns(table).items())
+        connection.execute(f"""
+            CREATE TABLE _shard_{table} AS SELECT {kept}, date FROM {table} WHERE {_ROWS[table]};
+            CREATE OR REPLACE VIEW {table} AS SELECT {", ".join(shown)}, date FROM _shard_{table}
+        """)

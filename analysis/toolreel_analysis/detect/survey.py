@@ -7,7 +7,7 @@ compaction moves them to other files.
 from toolreel.store.records import TABLES, Table
 from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.detect.shards import Shard
-from toolreel_analysis.traces.connection import Connection
+from toolreel_analysis.traces.connection import Connection, scan
 from toolreel_analysis.traces.sql import literal
 
 SHARD_WEIGHT = 300_000
@@ -23,7 +23,8 @@ SCHEMA = """
 _SUMMARIES: dict[Table, str] = {
     "spans": """
         max(conversation_id), max(root_run_id), count(*), sum(hash(span_id, outcome, outcome_source) >> 24),
-        list_distinct(list(system_digest) FILTER (system_digest NOTNULL) || list(tools_digest) FILTER (tools_digest NOTNULL))
+        list_distinct(list(system_digest) FILTER (system_digest NOTNULL)
+            || list(tools_digest) FILTER (tools_digest NOTNULL))
     """,
     "history": "NULL, NULL, 0, count(*), list(digest) FILTER (role IN ('prompt', 'tools'))",
 }
@@ -60,13 +61,15 @@ numbered AS (
 ),
 members AS MATERIALIZED (FROM parts JOIN numbered USING (family)),
 holders AS (
-    SELECT digest, max(file) AS file FROM (SELECT unnest(digests) AS digest, file FROM _survey WHERE "table" = 'history')
+    SELECT digest, max(file) AS file
+    FROM (SELECT unnest(digests) AS digest, file FROM _survey WHERE "table" = 'history')
     GROUP BY digest
 ),
 needed AS (
     SELECT shard, "table", file FROM members
     UNION
-    SELECT shard, 'history', file FROM (SELECT DISTINCT shard, unnest(digests) AS digest FROM members) JOIN holders USING (digest)
+    SELECT shard, 'history', file
+    FROM (SELECT DISTINCT shard, unnest(digests) AS digest FROM members) JOIN holders USING (digest)
 )
 SELECT run_ids, files
 FROM (SELECT shard, to_json(list(run_id)) AS run_ids FROM _stale JOIN numbered USING (family) GROUP BY shard)
@@ -87,7 +90,7 @@ def survey(connection: Connection, snapshot: Snapshot) -> list[Shard]:
     for table in TABLES:
         sources = [f"(SELECT *, NULL AS filename FROM _unsealed_{table})"] if snapshot.unsealed[table] else []
         if added := [file for file in snapshot.files[table] if file not in known]:
-            sources.append(f"read_parquet({literal(added)})")
+            sources.append(f"({scan(snapshot, table, added)})")
         for source in sources:
             summary = f"SELECT '{table}', filename, run_id, {_SUMMARIES[table]} FROM {source} GROUP BY filename, run_id"
             connection.execute(f"INSERT INTO _added {summary}")

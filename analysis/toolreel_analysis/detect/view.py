@@ -12,7 +12,7 @@ from toolreel_analysis.detect.cache import cache_folder, open_cache, read_file, 
 from toolreel_analysis.detect.catalog import load_detectors
 from toolreel_analysis.detect.judging import choose, judge
 from toolreel_analysis.detect.marks import read_marks
-from toolreel_analysis.detect.shards import ShardMap
+from toolreel_analysis.detect.shards import ShardMap, map_on_threads
 from toolreel_analysis.traces.connection import Connection, connect
 from toolreel_analysis.traces.recording import Recording
 from toolreel_analysis.traces.rows import json_rows
@@ -38,10 +38,10 @@ _loading = threading.Lock()
 
 def attach_findings(traces: Traces, cursor: Connection) -> None:
     """Make `findings` visible on a cursor of these traces, judging first whatever is new."""
-    _attach(traces, cursor, map)
+    _attach(traces, cursor, map_on_threads)
 
 
-def detect(traces: Traces, *, map_shards: ShardMap = map) -> dict[str, str]:
+def detect(traces: Traces, *, map_shards: ShardMap = map_on_threads) -> dict[str, str]:
     """Bring the findings up to date now, and say why each detector that did not run was skipped.
 
     Args:

@@ -25,7 +25,8 @@ writes AS (
 ),
 
 actions AS (
-    SELECT writes.*, action_of(tool, arguments, writes.identity, tool_config.identity) AS action
+    SELECT writes.*, writes.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
+        action_of(tool, arguments, writes.identity, tool_config.identity) AS action
     FROM writes LEFT JOIN tool_config USING (tool)
     WHERE nearby > 1
 ),
@@ -46,5 +47,6 @@ SELECT
     [once.span_id, span_id] AS related,
     json_object('kind', 'same_customer', 'count', 2, 'first_span_id', once.span_id, 'first_run_id', once.run_id) AS details
 FROM repeats
-WHERE once.thread <> thread AND started_at - once.started_at <= to_minutes($window_minutes)
+WHERE once.thread <> thread AND (has_identity OR same_numbers(arguments, once.arguments))
+    AND started_at - once.started_at <= to_minutes($window_minutes)
     AND if(side_effect = 'external', undoes(tool) OR undoings = once.undoings, place = once.place + 1)

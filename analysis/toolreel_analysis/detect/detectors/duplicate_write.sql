@@ -61,6 +61,8 @@ pairs AS MATERIALIZED (
         -- The log of a later turn may hold the earlier turns again.
         AND NOT coalesce(again.source = 'import' AND again.run_id <> once.run_id AND again.call_id = once.call_id
             AND again.seq = once.seq, false)
+        -- "Invoice 7" and "Invoice 8" are not one note reworded.
+        AND (again.has_identity OR same_numbers(again.arguments, once.arguments))
         -- Rewording repeats what is sent or added. To what is overwritten, it is a correction.
         AND CASE WHEN same_action NOTNULL THEN true ELSE
             NOT again.has_identity AND (again.side_effect = 'external' OR has_word(again.tool, 'create|add|append|post'))

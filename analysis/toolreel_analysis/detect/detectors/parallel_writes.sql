@@ -1,9 +1,8 @@
 -- Writes asked for in one reply, so that none waited for another's outcome. One finding a run.
 --
--- Flags: writes that touch the same record, an irreversible write beside a different one, and a set of which only some
--- went through.
--- Leaves alone: one tool applied to several targets, unrelated reversible writes, and identical calls, which are
--- duplicate writes.
+-- Flags: writes that touch the same record; a set of which only some went through; and an irreversible write beside a
+-- different one that concerns the same thing, announces it, or is irreversible too.
+-- Leaves alone: one tool applied to several targets, unrelated writes, and identical calls, which are duplicate writes.
 --
 -- Needs: calls of tools known to write: FROM tool_calls WHERE side_effect IN ('write', 'external')
 
@@ -22,7 +21,9 @@ replies AS (
         CASE
             WHEN count(DISTINCT tool) > 1 AND bool_or(outcome = 'ok') AND bool_or(outcome <> 'ok') THEN 'partial'
             WHEN count(DISTINCT (tool, arguments)) > 1 AND count(DISTINCT ids_in(arguments)) = 1 AND bool_and(ids_in(arguments) <> []) THEN 'same_record'
-            WHEN count(DISTINCT tool) > 1 AND bool_or(side_effect = 'external') THEN 'irreversible'
+            WHEN count(DISTINCT tool) > 1 AND bool_or(side_effect = 'external') AND (
+                bool_or(has_word(tool, 'e?mail|message|notify|sms')) OR bool_and(side_effect = 'external')
+                OR list_has_any(arg_min(values_in(arguments), seq), arg_max(values_in(arguments), seq))) THEN 'irreversible'
         END AS kind
     FROM together
     GROUP BY run_id, trace_id, step
