@@ -34,19 +34,20 @@ class Mount:
         self._open = ExitStack()
 
     def __enter__(self) -> list[Tool]:
-        with ExitStack() as stack:
+        try:
             # The connection gets an event loop of its own, so that sync and async agents can share it.
-            portal = stack.enter_context(start_blocking_portal())
-            stack.enter_context(portal.wrap_async_context_manager(self._client))
+            portal = self._open.enter_context(start_blocking_portal())
+            self._open.enter_context(portal.wrap_async_context_manager(self._client))
             listed = portal.call(self._list)
             if unknown := self._named - {it.name for it in listed}:
                 raise ToolreelError(f"contracts names {min(unknown)!r}, which the MCP server does not have.")
-            tools = [self._build(it, partial(portal.call, self._client.call_tool)) for it in listed]
-            self._open = stack.pop_all()
-        return tools
+            return [self._build(it, partial(portal.call, self._client.call_tool)) for it in listed]
+        except BaseException:
+            self._open.close()
+            raise
 
     def __exit__(self, *exception: object) -> None:
-        self._open.close()
+        self._open.close()  # without the exception, which the client would wrap in an ExceptionGroup
 
     async def __aenter__(self) -> list[Tool]:
         return await asyncio.to_thread(self.__enter__)
