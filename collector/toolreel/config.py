@@ -94,10 +94,17 @@ def analysis_folder(config: Config) -> Path:
 
 
 def _read(path: Path) -> Config:
+    place = ""
     try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        for section, kind in (("tools", ToolConfig), ("agents", AgentConfig)):  # one by one, so that the error names it
+            for name, table in msgspec.convert(settings.get(section, {}), dict[str, Any]).items():
+                place = f" [{section}.{name}]:"
+                msgspec.convert(table, kind)
+        place = ""
+        return msgspec.convert(settings, Config)
     except (OSError, ValueError) as error:
-        raise ToolreelError(f"Cannot read the config {path}: {error}") from error
+        raise ToolreelError(f"Cannot read the config {path}:{place} {error}") from error
 
 
 def _locate(place: StrPath | None, base: Path) -> str:

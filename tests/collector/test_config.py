@@ -28,7 +28,7 @@ def test_a_path_in_a_file_is_relative_to_it_but_the_default_is_not(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[tools.pay]\nside_effect = 'extrenal'", "extrenal"),
+        ("[tools.pay]\nside_effect = 'extrenal'", "pay.*extrenal"),
         ("[tools.pay]\nidentiy = []", "identiy"),
         ("store =", "line 1|end of"),
     ],

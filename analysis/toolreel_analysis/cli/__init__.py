@@ -1,13 +1,15 @@
 """The command line. Each verb is a function `command` in its own module, which imports heavy things only when run."""
 
 import importlib
+import io
 import os
 import sys
+import warnings
 
 import typer
 
 from toolreel.errors import ToolreelError
-from toolreel_analysis.text import printable
+from toolreel_analysis.cli.output import say
 
 VERBS = (
     *("demo", "import", "runs", "show", "tools", "writes", "detect", "triage", "sql", "replay", "pin"),
@@ -30,10 +32,13 @@ def build(verbs: tuple[str, ...] = VERBS) -> typer.Typer:
 def main() -> None:
     """Exit with 0 if all is well, 1 for a divergence or a finding that was to fail, and 2 for bad usage or input."""
     named = tuple(verb for verb in sys.argv[1:2] if verb in VERBS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: say(f"toolreel: {message}")
     try:
         build(named or VERBS)(prog_name="toolreel")
     except BrokenPipeError:  # `toolreel runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ToolreelError, OSError) as error:
-        sys.stderr.write(f"toolreel: {printable(str(error))}\n")
+        say(f"toolreel: {error}")
         sys.exit(2)

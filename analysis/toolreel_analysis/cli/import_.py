@@ -18,7 +18,7 @@ def command(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Import conversation logs: JSON or JSON Lines, gzipped or not.
+    """Import conversation logs, OTLP JSON or Langfuse exports: JSON or JSON Lines, gzipped or not.
 
     Importing twice changes nothing. A bad record is named by file and line, and the good ones are kept.
     """

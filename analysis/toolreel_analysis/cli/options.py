@@ -3,14 +3,14 @@
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from toolreel.errors import ToolreelError
+from toolreel.store.health import notices
+from toolreel_analysis.cli.output import Format, say
 from toolreel_analysis.traces.traces import Traces
-
-Format = Literal["table", "jsonl", "csv"]
 
 StoreOption = Annotated[
     str | None,
@@ -57,4 +57,6 @@ def open_traces(store: str | None, config: Path | None) -> Traces:
             f"There is no store at {traces.config.store}. Name one with --store, "
             "fill one with `toolreel import`, or try `toolreel demo`."
         )
+    for notice in notices(traces.store):
+        say(f"toolreel: {notice}")
     return traces

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from typing import Literal
 
 from toolreel.values.codec import dumps
-from toolreel_analysis.cli.options import Format
 from toolreel_analysis.text import inert_cell, one_line, printable
 
+Format = Literal["table", "jsonl", "csv"]
 Row = Mapping[str, object]
 
 _WIDEST = 120

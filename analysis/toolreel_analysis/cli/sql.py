@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolreel_analysis.cli.options import ConfigOption, Format, FormatOption, StoreOption, open_traces
-from toolreel_analysis.cli.output import print_rows
+from toolreel_analysis.cli.options import ConfigOption, FormatOption, StoreOption, open_traces
+from toolreel_analysis.cli.output import Format, print_rows
 from toolreel_analysis.traces.traces import Traces
 
 if TYPE_CHECKING:

@@ -137,7 +137,9 @@ class Traces:
             try:
                 return action(self._connect(snapshot).cursor())
             except duckdb.Error as error:
-                if not self.store.lacks_any(snapshot.files) or self.snapshot().version == snapshot.version:
+                from toolreel_analysis.traces.damage import files_explain
+
+                if not files_explain(error, self.store, snapshot) or self.snapshot().version == snapshot.version:
                     raise QueryError(str(error)) from error
 
     def snapshot(self) -> Snapshot:

@@ -102,7 +102,7 @@ def configure(*, store: StrPath | None = None, state: StrPath | None = None, con
     """
     global _live  # noqa: PLW0603
     live = Live(load_config(config, store=store, state=state))
-    live.journal.store.exists()
+    live.journal.store.refuse_newer()
     with _configuring:
         shut_down()
         _journals.append(live.journal)
