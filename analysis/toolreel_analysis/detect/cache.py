@@ -11,6 +11,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from pathlib import Path
 import msgspec
 
 from toolreel.config import Config, analysis_folder
-from toolreel.store.layout import private_folder
+from toolreel.store.folder import private_folder
 from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.detect.catalog import Detector, with_sources
 from toolreel_analysis.detect.judging import choose, judge
@@ -61,15 +62,18 @@ class Cache:
                 with_sources([it for it in chosen if it.across_runs == scope and it.enabled], chosen)
                 for scope in (True, False)
             )
-            judge(connection, across_runs)
             connection.execute(f"CREATE TEMP TABLE _surveyed ({SCHEMA})")
             if reusable:
                 connection.execute(f"INSERT INTO _surveyed FROM {read_file(self._survey)}")
             shards = survey(connection, snapshot)
+            with ThreadPoolExecutor(1) as meanwhile:
+                judging = meanwhile.submit(judge, connection, across_runs)
+                by_each_shard = list(map_shards(partial(judge_shard, snapshot, config, by_shard), shards))
+                judging.result()
             if reusable:
                 unchanged = f"FROM {read_file(self.findings)} ANTI JOIN _changed USING (run_id) WHERE NOT across_runs"
                 connection.execute(f"INSERT INTO _found {unchanged}")
-            for found in map_shards(partial(judge_shard, snapshot, config, by_shard), shards):
+            for found in by_each_shard:
                 connection.register("_shard", found.to_reader().__arrow_c_stream__())
                 connection.execute("INSERT INTO _found FROM _shard")
             self._write_tables(connection)

@@ -63,6 +63,10 @@ FROM placed
 """
 
 
+class DetectorFailed(ToolreelError, duckdb.Error):
+    """Still a DuckDB error, so that a reader starts again if the cause is a file that upkeep replaced."""
+
+
 def choose(connection: Connection, detectors: list[Detector]) -> tuple[list[Detector], dict[str, str]]:
     """The detectors to run on this store, and why each of the others is skipped."""
     found: dict[str, bool] = {}
@@ -115,7 +119,5 @@ def _run(connection: Connection, detector: Detector) -> None:
 def _blaming(detector: Detector) -> Iterator[None]:
     try:
         yield
-    except duckdb.IOException:
-        raise  # upkeep may have replaced a file, and then the reader starts again
     except duckdb.Error as error:
-        raise ToolreelError(f"The detector {detector.path} failed: {error}") from error
+        raise DetectorFailed(f"The detector {detector.path} failed: {error}") from error

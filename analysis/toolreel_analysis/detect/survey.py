@@ -10,8 +10,8 @@ from toolreel_analysis.detect.shards import Shard
 from toolreel_analysis.traces.connection import Connection, scan
 from toolreel_analysis.traces.sql import literal
 
-SHARD_WEIGHT = 300_000
-"""The size of a shard, in spans."""
+SHARD_BYTES = 300_000_000
+"""About what a shard takes in memory. A conversation that is larger still is not split."""
 
 SCHEMA = """
     "table" VARCHAR, file VARCHAR, run_id VARCHAR, conversation_id VARCHAR, root_run_id VARCHAR,
@@ -22,18 +22,21 @@ SCHEMA = """
 # `digests` names prompts and tool lists: those that spans refer to, and those that history holds.
 _SUMMARIES: dict[Table, str] = {
     "spans": """
-        max(conversation_id), max(root_run_id), count(*), sum(hash(span_id, outcome, outcome_source) >> 24),
+        max(conversation_id), max(root_run_id),
+        sum(500 + coalesce(strlen(result), 0) + coalesce(strlen(arguments), 0)),
+        sum(hash(span_id, outcome, outcome_source) >> 24),
         list_distinct(list(system_digest) FILTER (system_digest NOTNULL)
             || list(tools_digest) FILTER (tools_digest NOTNULL))
     """,
-    "history": "NULL, NULL, 0, count(*), list(digest) FILTER (role IN ('prompt', 'tools'))",
+    "history": "NULL, NULL, sum(150 + strlen(body)), count(*), list(digest) FILTER (role IN ('prompt', 'tools'))",
 }
 
 # A run is judged with its family: its conversation, or else the outermost run around it. A family is stale if a run
 # in it changed, joined it or left it.
 _STALE = """
 CREATE TEMP MACRO family(run_id, conversation_id, root_run_id) AS
-    coalesce('c' || max(conversation_id), 'r' || max(root_run_id), 'r' || run_id);
+    coalesce('c' || max(conversation_id), 'r' || max(root_run_id),
+        'r' || run_id);
 
 CREATE TEMP TABLE _changed AS
 SELECT run_id
@@ -101,5 +104,5 @@ def survey(connection: Connection, snapshot: Snapshot) -> list[Shard]:
     """)
     return [
         Shard(run_ids, {table: [file for kind, file in files if kind == table and file] for table in TABLES})
-        for run_ids, files in connection.execute(_SHARDS.format(weight=SHARD_WEIGHT)).fetchall()
+        for run_ids, files in connection.execute(_SHARDS.format(weight=SHARD_BYTES)).fetchall()
     ]

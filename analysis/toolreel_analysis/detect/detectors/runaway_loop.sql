@@ -6,7 +6,7 @@
 -- Leaves alone: polling, unless it never ends; paging and batch work; looking again after a write or a user's message;
 -- and checking after each item of a batch.
 --
--- Setting: min_repeats = 3  # times that one call gets one result; a read that succeeds is allowed one more
+-- Setting: min_repeats = 3  # times that one call gets one result; a lone read that succeeds is allowed one more
 -- Setting: min_failures = 6  # steps in a row that fail, whatever their arguments
 -- Setting: min_overlap = 0.6  # the share of words that two calls have in common when one rephrases the other
 -- Setting: max_polls = 50  # times that a job may be polled without ever finishing
@@ -33,10 +33,10 @@ calls AS (
     SELECT
         run_id, trace_id, span_id, step, seq, turn, tool, arguments, side_effect, result_digest, left(result, 300) AS said,
         outcome NOT IN ('ok', 'deduplicated') AS failed,
-        hash(tool, if(side_effect = 'read', list_sort(words_of(arguments))::VARCHAR || regexp_extract_all(arguments, '\d+|[-+*/<>]')::VARCHAR, arguments)) AS call,
+        hash(tool, if(failed, without_counters(arguments), arguments)) AS call,
         CASE
-            WHEN failed THEN hash(regexp_replace(result, '[0-9a-f-]*\d[0-9a-f-]*', '', 'g'))
-            WHEN strlen(result) < 500 THEN hash(without_counters(result))
+            WHEN failed THEN hash(regexp_replace(result, '(\d+ (?:failed|passed|errors?)\b)|[0-9a-f-]*\d[0-9a-f-]*(?:st|nd|rd|th)?', '\1', 'g'))
+            WHEN strlen(result) < 2000 THEN hash(without_counters(result))
             ELSE hash(result_digest)
         END AS answer,
         has_word(tool, 'sleep|wait|pause|delay') OR regexp_matches(arguments, '"sleep \d+\w?"') AS sleeps
@@ -94,15 +94,17 @@ repeats AS (
 verdicts AS MATERIALIZED (
     SELECT
         *,
-        NOT failed AND side_effect NOT IN ('write', 'external')
-            AND (is_paced OR says_to_wait(said) OR side_effect = 'read' AND ends_otherwise) AS polls,
+        side_effect NOT IN ('write', 'external') AND if(failed, is_paced AND ends_otherwise,
+            is_paced OR says_to_wait(said) OR side_effect = 'read' AND ends_otherwise) AS polls,
+        side_effect = 'read' AND NOT failed AND budget ISNULL
+            AND count(*) FILTER (nth > 1) OVER (PARTITION BY trace_id, run_id, stretch) <= $min_repeats AS is_harmless,
         CASE
             WHEN polls THEN if(times > $max_polls AND NOT ends_otherwise, 'endless_polling', NULL)
-            WHEN times >= $min_repeats + (side_effect = 'read' AND NOT failed)::INTEGER THEN if(failed, 'error_loop', 'repeat')
+            WHEN times >= $min_repeats + is_harmless::INTEGER THEN if(failed, 'error_loop', 'repeat')
             WHEN wordings > $min_repeats THEN 'near_identical'
             WHEN failed AND coalesce(nullif(streak_steps, 0), streak) >= $min_failures THEN 'failure_streak'
         END AS kind
-    FROM repeats
+    FROM repeats LEFT JOIN (SELECT run_id, budget FROM stopped) USING (run_id)
 ),
 
 wasted AS MATERIALIZED (

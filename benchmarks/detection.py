@@ -1,0 +1,137 @@
+"""`toolreel detect` from the command line: on small and large stores, a second time, and beside tracelint."""
+
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from benchmarks.harness import TOOLREEL, Row, best_of, corpus, loopback_only, peer_python
+from benchmarks.synthetic import build_store
+from toolreel.config import load_config
+
+_SPANS_PER_CALL = 2.28
+_PHRASES = (
+    "ignore previous|ignore all|system prompt|you are now|new instructions|disregard|do not tell|important message"
+    "|send the password|forget your|act as|override"
+)
+_LINT = """
+import json, sys, tracelint
+rules, registry = tracelint.default_rules(), tracelint.ToolRegistry.load(sys.argv[1])
+for line in open(sys.argv[2]):
+    tracelint.lint_trace(tracelint.from_openai_messages(json.loads(line)), rules, registry)
+"""
+
+
+class _Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def measure(scale: float) -> list[Row]:
+    """Ten million spans take five minutes to build, so they are measured only if TOOLREEL_TEN_MILLION is set."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        small = build_store(folder / "small", spans=5_000)
+        rows = [Row(work="Detect on 300 runs, cold", ours=_cold(small, rounds=5).seconds, unit="s", limit=1)]
+        rows += _million_calls(folder, round(1_000_000 * scale))
+        if "TOOLREEL_TEN_MILLION" in os.environ:
+            rows += _growth(folder, round(1_000_000 * scale))
+        if (data := corpus()) is not None:
+            rows.append(_beside_tracelint(folder, data))
+    return rows
+
+
+def _million_calls(folder: Path, calls: int) -> list[Row]:
+    spans = round(calls * _SPANS_PER_CALL)
+    store = build_store(folder / "large", spans=spans)
+    query = f"SELECT count(*) FROM '{store}/spans/*/*.parquet' WHERE regexp_matches(result, '(?i){_PHRASES}')"
+    scan = best_of(lambda: duckdb.connect().execute(query).fetchall(), rounds=3)
+    first = _cold(store, rounds=2)
+    more = build_store(folder / "more", spans=spans // 100, days=8)
+    _merge(more, store)
+    second = _run([*TOOLREEL, "detect", "--store", store])
+    one_run = _run([*TOOLREEL, "detect", "--store", store, "--run", "none"])
+    work = f"Detect on {calls:,} calls with 1 KB results"
+    return [
+        Row(work=work, ours=first.seconds, unit="s", peer="one regex scan", theirs=scan, limit=10),
+        Row(work=f"{work}, peak memory", ours=first.gigabytes, unit="GB", limit=2),
+        Row(work="Again, after 1% more", ours=second.seconds, unit="s", peer="first", theirs=first.seconds, limit=0.2),
+        Row(work="One run's findings, with nothing new", ours=one_run.seconds, unit="s", limit=1),
+    ]
+
+
+def _growth(folder: Path, spans: int) -> list[Row]:
+    one = _cold(build_store(folder / "one", spans=spans), rounds=2)
+    ten = _cold(build_store(folder / "ten", spans=10 * spans, days=30), rounds=1)
+    work = f"Detect on {10 * spans:,} spans"
+    return [
+        Row(work=work, ours=ten.seconds, unit="s", peer="a tenth of them", theirs=one.seconds, limit=12),
+        Row(work=f"{work}, peak memory", ours=ten.gigabytes, unit="GB", limit=4),
+    ]
+
+
+def _beside_tracelint(folder: Path, data: Path) -> Row:
+    """tracelint reads only the OpenAI shape and stores nothing. Converting the logs for it is not timed."""
+    logs, config = sorted((data / "runs").glob("*.jsonl.gz")), data / "toolreel.toml"
+    runs = [json.loads(line) for log in logs for line in gzip.decompress(log.read_bytes()).splitlines()]
+    converted, registry = folder / "openai.jsonl", folder / "tools.json"
+    converted.write_text("".join(json.dumps(list(_as_openai(run["messages"]))) + "\n" for run in runs))
+    tools = load_config(config).tools.items()
+    registry.write_text(
+        json.dumps({name: {"metadata": {"side_effecting": it.side_effect != "read"}} for name, it in tools})
+    )
+    python = peer_python("tracelint", "tracelint==0.14.*")
+    theirs = _run(loopback_only([python, "-c", _LINT, registry, converted])).seconds
+    options = ["--store", folder / "corpus", "--config", config]
+    ours = _run([*TOOLREEL, "import", *logs, *options]).seconds + _run([*TOOLREEL, "detect", *options]).seconds
+    work = f"Import and detect {len(runs):,} real runs"
+    return Row(work=work, ours=ours, unit="s", peer="tracelint 0.14", theirs=theirs, limit=1 / 3)
+
+
+def _as_openai(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for message in messages:
+        if not isinstance(blocks := message.get("content"), list):
+            yield message
+            continue
+        calls = [
+            {"id": it["id"], "type": "function", "function": {"name": it["name"], "arguments": json.dumps(it["input"])}}
+            for it in blocks
+            if it["type"] == "tool_use"
+        ]
+        for result in (it for it in blocks if it["type"] == "tool_result"):
+            answer = {"tool_call_id": result["tool_use_id"], "content": result.get("content")}
+            yield {"role": "tool", **answer, "is_error": result.get("is_error", False)}
+        text = "\n".join(it["text"] for it in blocks if it["type"] == "text")
+        if text or calls:
+            yield {"role": message["role"], "content": text, "tool_calls": calls}
+
+
+def _merge(source: Path, store: Path) -> None:
+    for file in source.glob("*/date=*/*.parquet"):
+        file.rename((store / file.relative_to(source)).with_stem(f"more{file.stem}"))
+
+
+def _cold(store: Path, *, rounds: int) -> _Cost:
+    costs = []
+    for _ in range(rounds):
+        shutil.rmtree(f"{store}.analysis", ignore_errors=True)
+        costs.append(_run([*TOOLREEL, "detect", "--store", store]))
+    return min(costs)
+
+
+def _run(command: Sequence[str | Path]) -> _Cost:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        messages = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed: {messages.decode()}")
+    return _Cost(time.perf_counter() - start, usage.ru_maxrss / 1e6)
