@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint format bench
 
-demo: .venv/ready  ## Record a scripted agent, find its failures and replay it
+demo: .venv/demo-ready  ## Record a scripted agent, find its failures and replay it
 	$(BIN)/toolreel demo
 
 test: .venv/ready  ## Tests that need a server, a browser or the corpus skip without it, and say so
@@ -22,8 +22,11 @@ format: .venv/ready
 bench: .venv/ready  ## One table of ratios; `make bench ONLY=recording` for a part
 	$(BIN)/python -m benchmarks $(ONLY)
 
-.venv/ready: pyproject.toml
+# The demo needs far less than the tests do.
+.venv/ready: EXTRAS = dev
+.venv/demo-ready: EXTRAS = dashboard
+.venv/ready .venv/demo-ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/python -m uv pip install --quiet --compile-bytecode --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[$(EXTRAS)]'
 	touch $@

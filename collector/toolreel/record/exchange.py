@@ -29,7 +29,8 @@ class Exchange:
             span.echo = echo.judge(dialect, request.messages, turn, list(transcript.expected))
         elif request.tools is None and dialect.server_holds_tools:
             span.tools_offered = transcript.latest.tools_offered if transcript.latest else None
-        transcript.hear(dialect, request.messages[self._first_new :], span.started_at)
+        # An application may add assistant turns of its own after the results, so listen from where the last reply ended.
+        transcript.hear(dialect, request.messages[min(self._first_new, len(transcript.digests)) :], span.started_at)
         self._emission = emit.begin(span, run.recorder.config)
         if self._emission and run.implicit:
             run.span.trace_id = span.trace_id

@@ -254,6 +254,18 @@ def test_a_broken_echo_is_noted(traces, damage, echo):
     assert traces.model_calls()["echo"].to_list() == [None, echo]
 
 
+def test_a_result_is_heard_behind_a_turn_that_the_application_made_up(traces):
+    client = toolreel.instrument(ScriptedModel([call("look"), "Done."]).client())
+    made_up = [{"role": "assistant", "content": "Noted."}, {"role": "user", "content": "Go on."}]
+
+    def create(messages, **request):
+        return client.messages.create(messages=messages + made_up * (len(messages) > 1), **request)
+
+    with toolreel.run("chat"):
+        hand_written_loop(client, "Look", create=create)
+    assert traces.tool_calls()["outcome"].to_list() == ["ok"]
+
+
 def test_structured_output_is_parsed_and_recorded(traces):
     class Verdict(pydantic.BaseModel):
         ok: bool
