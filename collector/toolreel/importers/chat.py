@@ -7,7 +7,7 @@ import msgspec
 
 from toolreel.errors import ToolreelError
 from toolreel.history.writer import HistoryWriter
-from toolreel.record.exchange import describe_request
+from toolreel.record.exchange import describe_request, learn_passwords
 from toolreel.record.recorder import Recorder
 from toolreel.record.run import Run
 from toolreel.redaction.redactor import Redactor
@@ -56,13 +56,8 @@ class ChatLog:
         self._dialect = _dialect_of(log["messages"])
         # The whole log is known, so a password is replaced even where it comes before the call that names it.
         self._redactor = redactor = redactor.for_run(isolated=True)
-        raw = encode(log)
-        if redactor.suspects(raw):
-            for message in log["messages"]:
-                for use in self._dialect.tool_uses(message):
-                    redactor.json(encode(use.arguments), arguments=True)
-        clean = redactor.json(raw)
-        self._log: JsonObject = loads(clean)
+        learn_passwords(self._dialect, log["messages"], redactor)
+        self._log: JsonObject = loads(redactor.json(encode(log)))
         content = encode_sorted(self._log)
         if b"[redacted:" in content:  # the same log has the same digest under any redaction key
             content = PLACEHOLDER.sub("", content.decode()).encode()

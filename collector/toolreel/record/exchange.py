@@ -4,6 +4,7 @@ from toolreel.history.writer import HistoryWriter
 from toolreel.otel import emit
 from toolreel.record import echo
 from toolreel.record.run import Run
+from toolreel.redaction.redactor import Redactor
 from toolreel.spans.cost import account
 from toolreel.spans.span import Span
 from toolreel.values.codec import JsonObject, dumps, encode
@@ -21,6 +22,8 @@ class Exchange:
         turn = echo.reply_span(dialect, request.messages)
         self._first_new = turn[1]
         self._raws = [encode(message) for message in request.messages]
+        if not transcript.digests:
+            learn_passwords(dialect, request.messages, run.redactor)
         self._input_seq = run.next_seq()
         self.span = span = run.new_span("model", source, parent_id)
         span.step = next(run.steps)
@@ -28,8 +31,8 @@ class Exchange:
         if span.continues is None:
             span.echo = echo.judge(dialect, request.messages, turn, list(transcript.expected))
         elif request.tools is None and dialect.server_holds_tools:
-            span.tools_offered = transcript.latest.tools_offered if transcript.latest else None
-        # An application may add assistant turns of its own after the results, so listen from where the last reply ended.
+            span.tools_offered = transcript.tools_offered
+        # An application may add assistant turns of its own after the results, so listen from the last reply on.
         transcript.hear(dialect, request.messages[min(self._first_new, len(transcript.digests)) :], span.started_at)
         self._emission = emit.begin(span, run.recorder.config)
         if self._emission and run.implicit:
@@ -61,7 +64,7 @@ class Exchange:
             self._emission.messages(dialect, request, reply, run.redactor)
             self._emission.end(span)
         if reply:
-            transcript.latest = span
+            transcript.tools_offered = span.tools_offered
             if uses and request.messages:
                 transcript.expected.append(echo.expect(dialect, request.messages, reply))
 
@@ -81,6 +84,11 @@ class Exchange:
         for position, message in enumerate(reply, len(raws)):
             digests.append(history.own(encode(message), span, seq=span.seq, position=position))
         return digests
+
+
+def learn_passwords(dialect: Dialect, history: list[JsonObject], redactor: Redactor) -> None:
+    """Have the redactor remember the secrets that calls in this history name, before any of it is stored."""
+    redactor.json(encode([use.arguments for message in history for use in dialect.tool_uses(message)]), arguments=True)
 
 
 def describe_request(span: Span, dialect: Dialect, request: Request) -> None:

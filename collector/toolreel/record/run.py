@@ -63,7 +63,9 @@ class Run:
         conversation = self._clean(conversation_id) or (parent.span.conversation_id if parent else None)
         self.key_scope: str | None = conversation or (self.id if run_id else parent.key_scope if parent else None)
         """What keys are computed over, if a caller chose it: the conversation, else the nearest run with a given id."""
-        self.tags: dict[str, str] = (parent.tags if parent else {}) | {str(k): str(v) for k, v in (tags or {}).items()}
+        self.tags: dict[str, str] = (parent.tags if parent else {}) | {
+            str(k): str(v) for k, v in (tags or {}).items() if v is not None
+        }
         self.span: Span = Span(
             kind="run",
             source=source,

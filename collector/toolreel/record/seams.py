@@ -7,7 +7,7 @@ what happened is written to the handler's recorder by the same code.
 import atexit
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
+from toolreel.store.records import MemorySink, Record
 
 if TYPE_CHECKING:
     from toolreel.record.http import Reply
@@ -138,11 +139,21 @@ def _end_streams(recorder: Recorder) -> None:
 
 
 def _default() -> Live:
+    """Configure on first use. The application did not ask for it, so a bad config must not raise into it."""
+    global _live  # noqa: PLW0603
     with _configuring:
         if _live is None:
-            configure()
-        assert _live is not None
+            with faults.Guard("reading its settings, so nothing is recorded and guarded writes are refused"):
+                configure()
+        if _live is None:  # without the user's redaction rules and ledger, a guess at either would do harm
+            _live = Live(Config(store=os.devnull, state=os.devnull))
+            _live.recorder.sink = _Nowhere()
         return _live
+
+
+class _Nowhere(MemorySink):
+    def append(self, records: Sequence[Record], **_: object) -> None:
+        faults.counts["recording without settings"] += 1
 
 
 def _before_fork() -> None:

@@ -28,8 +28,8 @@ class Transcript:
         self.thread_id: str | None = run.span.conversation_id
         self.digests: list[str] = []
         """The latest request and reply."""
-        self.latest: Span | None = None
-        """The latest model call that was answered."""
+        self.tools_offered: list[str] | None = None
+        """Those of the latest model call that was answered."""
         self.expected: deque[Expected] = deque(maxlen=8)
         self.awaiting_reply = 0
         self.early: list[Span] = []
@@ -70,6 +70,8 @@ class Transcript:
 
     def offers(self, span: Span) -> bool:
         """Whether a tool_use with the very same tool and arguments is unanswered."""
+        if not self._unanswered:
+            return False
         return any((it.tool, it.arguments) == (span.tool, span.arguments) for it in list(self._unanswered.values()))
 
     def claim(self, span: Span, call_id: str | None = None) -> bool:
@@ -93,6 +95,7 @@ class Transcript:
     def abandon(self) -> None:
         """Write the calls that nothing answered."""
         spans, self._unanswered, self._by_call_id = list(self._unanswered.values()), {}, {}
+        self.expected.clear()
         for span in spans:
             self._write(span)
 

@@ -108,3 +108,27 @@ def test_a_fault_in_recording_is_logged_once_and_counted(monkeypatch, caplog):
     with caplog.at_level(logging.ERROR, "toolreel"):
         assert [mirror(1), mirror(2)] == [1, 2]
     assert (len(caplog.records), faults.counts.total()) == (1, 2)
+
+
+def test_a_password_named_in_inherited_history_is_kept_out_of_it(store):
+    history = [
+        {"role": "user", "content": "Use tulips"},
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": "t", "name": "login", "input": {"password": "tulips"}}],
+        },
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "ok"}]},
+    ]
+    hand_written_loop(toolreel.instrument(ScriptedModel(["Yes."]).client()), "Was it tulips?", history=history)
+    assert "Was it [redacted:" in stored_text(store)
+    assert "tulips" not in stored_text(store)
+
+
+def test_a_broken_config_stops_recording_but_not_the_application(store, tmp_path, monkeypatch, caplog):
+    seams.shut_down()
+    monkeypatch.setattr(faults, "strict", False)
+    monkeypatch.setattr(faults, "counts", type(faults.counts)())
+    (tmp_path / "toolreel.toml").write_text("[redaction")
+    assert mirror(1) == 1
+    assert "toolreel.toml" in caplog.text
+    assert not store.exists()
