@@ -43,7 +43,7 @@ class Outside:
 
 @dataclass(slots=True)
 class Together:
-    """Run several at once. If any of them raises, the first error is thrown once all have ended."""
+    """Run several at once, each of which only works and sleeps. An error that one raises stops them all."""
 
     branches: "Sequence[Steps[None]]"
 

@@ -1,19 +1,20 @@
 """Waits for steps by blocking."""
 
 import contextvars
+import inspect
+import math
+import queue
+import threading
 import time
-from collections.abc import Awaitable, Callable, Generator
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from toolreel.loop import workers
 from toolreel.loop.steps import (
     Abandoned,
     Call,
     Emit,
-    Late,
     Outside,
     Sleep,
     Step,
@@ -23,6 +24,7 @@ from toolreel.loop.steps import (
     Work,
     is_interruption,
 )
+from toolreel.loop.workers import Task
 from toolreel.record.outside import recorded
 
 T = TypeVar("T")
@@ -63,53 +65,93 @@ def _perform(step: Step) -> Any:
     match step:
         case Call(function):
             return function()
+        case Work(timeout=None):
+            return _work_here(step)
         case Work():
-            return _work(step)
+            return _Branches().run([_only(step)])
         case Outside(name, steps, key):
             return recorded(name, lambda: drive(steps()), key=key)
         case Together(branches):
-            futures = [workers.submit(partial(drive, branch)) for branch in branches]
-            for error in filter(None, [future.exception() for future in futures]):
-                raise error
+            _Branches().run(branches)
         case Sleep(seconds):
             time.sleep(seconds)
     return None
 
 
-def _work(step: Work) -> Any:
-    if step.timeout is None:
+def _only(step: Step) -> Steps[Any]:
+    return (yield step)
+
+
+class _Branches:
+    """Advances each branch, on the caller's thread, whenever its work ends or its time is up."""
+
+    def __init__(self) -> None:
+        self._ended: queue.SimpleQueue[Task] = queue.SimpleQueue()
+        self._waiting: dict[object, tuple[float, Steps[Any], Work | Sleep]] = {}
+        self._result: Any = None
+
+    def run(self, branches: Sequence[Steps[Any]]) -> Any:
+        """Returns what the last to end does."""
         try:
-            return contextvars.copy_context().run(_complete, step)
-        except BaseException as error:
-            if step.late is not None and is_interruption(error):
-                step.late(None, error)
+            for branch in branches:
+                self._advance(branch, branch.send, None)
+            while self._waiting:
+                self._wait()
+        except BaseException:
+            for task, (_, _, step) in self._waiting.items():
+                if isinstance(task, Task) and isinstance(step, Work):
+                    task.leave_behind(step.late)
             raise
-    future = workers.submit(partial(_complete, step))
-    try:
+        return self._result
+
+    def _advance(self, branch: Steps[Any], resume: Callable[[Any], Step], value: Any) -> None:
         try:
-            future.exception(step.timeout)
-        except TimeoutError:
-            raise TimedOut from None
-        return future.result()
+            step = resume(value)
+        except StopIteration as finished:
+            self._result = finished.value
+            return
+        if isinstance(step, Work):
+            deadline = time.monotonic() + (math.inf if step.timeout is None else step.timeout)
+            self._waiting[Task(partial(_complete, step), self._ended.put)] = deadline, branch, step
+        else:
+            assert isinstance(step, Sleep)
+            self._waiting[object()] = time.monotonic() + step.seconds, branch, step
+
+    def _wait(self) -> None:
+        task, (deadline, _, _) = min(self._waiting.items(), key=lambda waiting: waiting[1][0])
+        error: BaseException | None
+        try:
+            task = self._ended.get(timeout=min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
+            value, error = task.value, task.error
+        except queue.Empty:
+            value, error = None, TimedOut() if isinstance(task, Task) else None
+        if task not in self._waiting:  # it had timed out
+            return None
+        _, branch, step = self._waiting.pop(task)
+        if error is None:
+            return self._advance(branch, branch.send, value)
+        if isinstance(task, Task) and isinstance(step, Work) and is_interruption(error):
+            task.leave_behind(step.late)
+        return self._advance(branch, branch.throw, error)
+
+
+def _work_here(step: Work) -> Any:
+    try:
+        return contextvars.copy_context().run(_complete, step)
     except BaseException as error:
         if step.late is not None and is_interruption(error):
-            future.add_done_callback(partial(_report, step.late))
+            step.late(None, error)
         raise
 
 
 def _complete(step: Work) -> Any:
     """Call the function. A coroutine gets an event loop of its own, on a thread that has none."""
     result = step.function()
-    if not isinstance(result, Awaitable):
+    if not inspect.isawaitable(result):
         return result
     import asyncio
 
     async def wait() -> Any:
         return await asyncio.wait_for(result, None if step.late or not step.timeout else step.timeout + 1)
 
-    return workers.submit(lambda: asyncio.run(wait())).result()
-
-
-def _report(late: Late, future: Future[Any]) -> None:
-    error = future.exception()
-    late(None if error else future.result(), error)
+    return _Branches().run([_only(Work(lambda: asyncio.run(wait())))])

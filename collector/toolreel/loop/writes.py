@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from toolreel.loop import workers
 from toolreel.loop.approval import Approver, decide
 from toolreel.loop.body import Failed, Job, attempts
 from toolreel.loop.memory import memory_of
 from toolreel.loop.permission import is_approved, note_decision, request_for
 from toolreel.loop.status import STATUS_TOOL, ask_downstream, settle
 from toolreel.loop.steps import Outside, Steps, TimedOut, Work, work
+from toolreel.loop.workers import Task
 from toolreel.spans.keys import identity_of
 from toolreel.state import heartbeat
 from toolreel.state.claims import Write
@@ -81,7 +81,7 @@ class GuardedWrite:
     def _ask(self, *, claim: bool, repeat: bool) -> Steps[Verdict]:
         def give_back(verdict: Verdict | None, error: BaseException | None) -> None:
             if verdict is not None and verdict["state"] == "claimed":  # for a run that was cancelled meanwhile
-                workers.submit(partial(self._ledger.release, verdict["key"], self._write.owner))
+                Task(partial(self._ledger.release, verdict["key"], self._write.owner))
 
         ask = partial(self._ledger.ask, self._write, self._progress, claim=claim, repeat=repeat)
         verdict: Verdict = yield Work(ask, late=give_back)
@@ -201,11 +201,11 @@ class GuardedWrite:
 
     def _ended_late(self, value: Any, error: BaseException | None) -> None:
         if error is None:
-            workers.submit(partial(self._succeeded, render(value)[0], late=True))
+            Task(partial(self._succeeded, render(value)[0], late=True))
         else:
             is_first = "attempts" not in self._use.notes
             definite = isinstance(error, Exception) and explain(error, self._job.tool.contract.definite).definite
-            workers.submit(partial(self._failed, definite=definite and is_first))
+            Task(partial(self._failed, definite=definite and is_first))
 
     def _tell(self, update: Callable[[str, str], None], *, final: bool = True) -> None:
         """An outcome that cannot be stored leaves the claim to lapse into doubt."""
