@@ -1,0 +1,1 @@
+"""Many runs at once, in other processes, and their stored results."""

@@ -1,0 +1,172 @@
+"""Finds the application, and how the recorded run called it."""
+
+import asyncio
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from toolreel.errors import ToolreelError
+from toolreel.spans.span import Span
+from toolreel.values.codec import dumps, loads
+from toolreel.values.plain import revive
+from toolreel_analysis.replaying.staging.judge import Judge, Unreplayable
+from toolreel_analysis.replaying.staging.rebuild import OPAQUE, as_declared
+from toolreel_analysis.replaying.tape import Tape, attempt_of, attributes_of
+from toolreel_analysis.traces.recording import Recording
+
+App = Any
+"""A function (sync, async or a generator of either kind), an Agent, or `module:function`."""
+
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class Invocation(NamedTuple):
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+    missing: list[str]
+    """Required parameters for which there is no value."""
+
+
+def load_app(name: str) -> App:
+    """Import `module:function`, or `path/to/file.py:function`. Modules are looked for in the current folder too."""
+    module, _, attribute = name.rpartition(":")
+    if not module or not attribute:
+        raise ToolreelError(f"An application is named as module:function, not {name!r}")
+    folder = Path.cwd()
+    if module.endswith(".py"):
+        folder, module = Path(module).absolute().parent, Path(module).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        app = functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except (Exception, SystemExit) as error:
+        raise ToolreelError(f"Cannot load the application {name}: {type(error).__name__}: {error}") from error
+    if not callable(app) and not _is_agent(app):
+        raise ToolreelError(f"The application {name} is a {type(app).__name__}, and neither a function nor an Agent")
+    return app
+
+
+def name_of_app(app: App) -> str:
+    named = app if hasattr(app, "__qualname__") else type(app)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def run_name_of(app: App) -> str | None:
+    """The name of the runs that the application records, where it says so."""
+    agent = getattr(app, "__self__", app)
+    return getattr(agent, "name", None) if _is_agent(agent) else getattr(app, "toolreel_entrypoint", None)
+
+
+def missing_arguments(recording: Recording, app: App) -> list[str]:
+    """The application's required parameters that the recording does not hold, such as an entrypoint's `exclude`."""
+    spans = attempt_of(recording, None)
+    starts = starts_for(app, spans, recording.run_id)
+    tape = Tape(recording, spans, [span.run_id for span in starts] or [recording.run_id])
+    return _invocation(app, next(iter(starts), None), tape, {}).missing
+
+
+def starts_for(app: App, spans: list[Span], run_id: str) -> list[Span]:
+    """The recorded runs that were calls of the application: the named run, or the outermost ones inside it."""
+    runs, name = [span for span in spans if span.kind == "run"], run_name_of(app)
+    named = [span for span in runs if span.run_id == run_id]
+    if name is None:
+        return named
+    source = "entrypoint" if hasattr(app, "toolreel_entrypoint") else "agent"
+    same_kind = [span for span in runs if span.source == source]
+    chosen = [span for span in same_kind if span.agent == name] or same_kind
+    parents, ids = {span.run_id: span.parent_run_id for span in runs}, {span.run_id for span in chosen}
+
+    def is_outermost(span: Span) -> bool:
+        around, seen = span.parent_run_id, set()
+        while around is not None and around not in ids and around not in seen:
+            seen.add(around)
+            around = parents.get(around)
+        return around not in ids or around == span.run_id
+
+    return list(filter(is_outermost, chosen)) or named
+
+
+def invocations(
+    app: App, starts: list[Span], tape: Tape, given: Mapping[str, object], judge: Judge
+) -> list[Invocation]:
+    found = []
+    for start in starts or [None]:
+        call = _invocation(app, start, tape, given)
+        if start is not None and OPAQUE in (start.arguments or ""):
+            advice = "Leave it out with @entrypoint(exclude=...), and supply it through `arguments`."
+            judge.doubt_over("an argument of the run was an object that cannot be rebuilt", advice)
+        if len(call.missing) == 1 and not (start and start.source == "entrypoint") and (said := _prompt_of(tape)):
+            judge.note(f"The run did not record its arguments, so `{call.missing[0]}` is the user's latest message.")
+            call = Invocation(call.function, call.arguments | {call.missing[0]: said}, [])
+        if call.missing:
+            raise Unreplayable(
+                f"the recording does not hold the application's argument `{call.missing[0]}`",
+                "Record the run with @toolreel.entrypoint, or supply it through `arguments` or a pytest fixture.",
+            )
+        found.append(call)
+    return found
+
+
+def invoke(call: Invocation) -> object:
+    """Call the application and see it through: await it, and take all that it yields."""
+    signature = inspect.signature(call.function)
+    takes_any = next((it.name for it in signature.parameters.values() if it.kind is it.VAR_KEYWORD), None)
+    bound = signature.bind_partial()
+    bound.arguments.update({name: value for name, value in call.arguments.items() if name in signature.parameters})
+    others = {name: value for name, value in call.arguments.items() if name not in signature.parameters}
+    value = call.function(*bound.args, **bound.kwargs, **others if takes_any else {})
+    if inspect.isawaitable(value) or inspect.isasyncgen(value):
+        if asyncio._get_running_loop() is None:
+            return asyncio.run(_finish(value))
+        with ThreadPoolExecutor(1) as pool:  # a notebook's thread has a loop running already
+            return pool.submit(asyncio.run, _finish(value)).result()
+    return list(value) if isinstance(value, Iterator) else value
+
+
+async def _finish(value: Any) -> object:
+    value = await value if inspect.isawaitable(value) else value
+    return [item async for item in value] if isinstance(value, AsyncIterator) else value
+
+
+def _is_agent(app: App) -> bool:
+    return any(kind.__module__.startswith("toolreel.loop") for kind in type(app).__mro__) and hasattr(app, "resume")
+
+
+def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, object]) -> Invocation:
+    recorded = revive(loads(start.arguments)) if start and start.arguments else {}
+    recorded = recorded if isinstance(recorded, dict) else {}
+    function = app
+    if start is not None and start.source == "agent":
+        how = attributes_of(start).get("agent") or {}
+        recorded |= {"run_id": start.run_id, "conversation_id": start.conversation_id}
+        if how.get("method") == "resume":
+            recorded["approve"] = True  # the decision itself is a recorded value
+        elif how.get("inherited") and tape.steps:
+            recorded["messages"] = loads(dumps(tape.steps[0].request().messages[: how["inherited"]]))
+        if _is_agent(app):
+            function = getattr(app, how["method"] if how.get("method") in ("stream", "resume") else "run")
+    elif _is_agent(app):
+        function, recorded = app.run, {"messages": loads(dumps(tape.steps[0].request().messages))} if tape.steps else {}
+    parameters = inspect.signature(function).parameters
+    arguments = {name: as_declared(value, inspect.unwrap(function), name) for name, value in recorded.items()} | {
+        **given
+    }
+    required = [name for name, it in parameters.items() if it.default is it.empty and it.kind not in _VARIADIC]
+    missing = [name for name in required if name not in arguments]
+    spare = [name for name in recorded if name not in parameters]
+    if len(missing) == len(spare) == 1 and start is not None and start.source == "entrypoint":  # it was renamed
+        arguments[missing.pop()] = arguments.pop(spare[0])
+    return Invocation(function, arguments, missing)
+
+
+def _prompt_of(tape: Tape) -> str | None:
+    for step in tape.steps[:1]:
+        said = [message for message in step.request().messages if step.dialect.role(message) == "user"]
+        if said and isinstance(content := said[-1].get("content"), str):
+            return content
+    return None

@@ -1,0 +1,170 @@
+"""Drives a run that has no application through our own loop, feeding in what came from outside it."""
+
+import functools
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+
+from toolreel.config import Config
+from toolreel.errors import ToolreelError
+from toolreel.loop import Agent, Toolbox, Verbatim
+from toolreel.record.seams import Answer
+from toolreel.spans.span import Span
+from toolreel.tools.tool import Foreign, Tool
+from toolreel.values.codec import JsonObject, loads
+from toolreel.wire import ANTHROPIC
+from toolreel.wire.dialect import Request
+from toolreel_analysis.replaying.driving.translate import Translated, is_results, translate
+from toolreel_analysis.replaying.driving.turns import Turn, answers_to, turns_of
+from toolreel_analysis.replaying.effects import side_effect_of
+from toolreel_analysis.replaying.options import Options
+from toolreel_analysis.replaying.staging.judge import Unreplayable
+from toolreel_analysis.replaying.staging.stage import Stage
+from toolreel_analysis.replaying.tape import Step, Tape, attributes_of
+
+if TYPE_CHECKING:
+    import anthropic
+
+_SPARE_STEPS = 5  # a live model may take twice the recorded steps, and these
+_BUILT_IN = ("read_more", "get_action_status")
+
+
+class _RecordedTools(Verbatim):
+    """Results that are more than text, such as images, go back as they were."""
+
+    def __init__(self, definitions: list[Any] | None, rich: dict[str, JsonObject]) -> None:
+        super().__init__(definitions)
+        self._rich = rich
+
+    def result_block(self, use: JsonObject, answer: Answer) -> JsonObject:
+        if (block := self._rich.get(answer.span.span_id)) is not None:
+            return block | {"tool_use_id": use["id"]}
+        return super().result_block(use, answer)
+
+
+class OwnLoop:
+    """Recasts the tape in the loop's own shape. Raises Unreplayable or MissingHistory for one that is too lossy."""
+
+    def __init__(self, tape: Tape, options: Options, config: Config) -> None:
+        if not tape.steps:
+            raise Unreplayable("the run holds no model call", "Only its application can replay it: name it with --app.")
+        self._options, self._config = options, config
+        self._client = _live_client(tape, options) if options.calls_model else _offline_client()
+        by_run: dict[str, list[Step]] = defaultdict(list)
+        for step in tape.steps:
+            by_run[step.span.run_id].append(step)
+        self._runs = {run_id: translate(steps) for run_id, steps in by_run.items()}
+        answers = [
+            answer
+            for run_id, steps in self._runs.items()
+            for step, following in zip(steps, [*steps[1:], None], strict=True)
+            for answer in answers_to(step, following, tape.asked[run_id, step.span.step])
+        ]
+        self._calls = [span for span, _ in answers]
+        self._rich = {
+            span.span_id: block
+            for span, block in answers
+            if "status" in block or not isinstance(block.get("content", ""), str)
+        }
+        tape.recast([step for steps in self._runs.values() for step in steps], self._calls)
+
+    def run(self, stage: Stage) -> None:
+        for run_id, steps in self._runs.items():
+            history: list[JsonObject] = []
+            agent_for = functools.cache(self._agent)
+            first: Translated | None = None
+            for number, turn in enumerate(turns_of(steps)):
+                is_live = self._goes_live(stage, turn)
+                if is_live and stage.off_script and number and (not turn.fed or is_results(turn.fed[-1])):
+                    continue  # it went on with calls that the live model has made in its own way
+                if number and not turn.continues and turn.fed != history:
+                    stage.judge.note("The application rewrote the history between calls; that was fed in as it was.")
+                first = first if first and first.sent[:3] == turn.steps[0].sent[:3] else turn.steps[0]
+                agent = agent_for(first, 2 * len(turn.steps) + _SPARE_STEPS if is_live else len(turn.steps))
+                # The ledger takes a run id that comes again for a retry, and not for the user's next turn.
+                turn_id = f"{run_id}/{number}" if self._options.guards else run_id
+                stage.lanes[turn_id] = run_id
+                history = _take_turn(agent, turn, history, turn_id, run_id, is_live=is_live)
+        for span in stage.sink.spans.values():
+            span.run_id = stage.lanes.get(span.run_id, span.run_id)
+
+    def _goes_live(self, stage: Stage, turn: Turn) -> bool:
+        fork = self._options.fork
+        return self._options.calls_model and stage.model_calls + len(turn.steps) >= (fork.step if fork else 0)
+
+    def _agent(self, step: Translated, max_steps: int) -> Agent:
+        request, span = step.sent, step.span
+        names = list(dict.fromkeys(call.tool or "" for call in self._calls))
+        definitions = request.tools or (names if self._options.calls_model and span.tools_offered is None else None)
+        tools = self._toolbox(request, names) if self._options.guards else _RecordedTools(definitions, self._rich)
+        # The parameters go in the body directly, since the SDK's own checks are for models that are served today.
+        headers = attributes_of(span).get("request_headers") if span.api == ANTHROPIC.name else None
+        extra = {"extra_body": request.params, "extra_headers": headers}
+        return Agent(
+            self._client,
+            name=span.agent or "agent",
+            model="recorded",
+            system=request.system,
+            tools=tools,
+            max_steps=max_steps,
+            request=extra,
+        )
+
+    def _toolbox(self, request: Request, called: list[str]) -> Toolbox:
+        defined = {ANTHROPIC.tool_name(definition): definition for definition in request.tools or ()}
+        calls = {call.tool: call for call in self._calls}
+        names = [name for name in defined or called if name not in _BUILT_IN]
+        try:
+            tools = [self._contract(name, defined.get(name, {}), calls.get(name)) for name in names]
+            return Toolbox(tools, approve=lambda call: True)
+        except ToolreelError as error:
+            raise Unreplayable("the guarded loop does not take the run's tools", str(error)) from error
+
+    def _contract(self, name: str, definition: JsonObject, call: Span | None) -> Tool:
+        effect = side_effect_of(call, self._config) if call else "read"
+        schema = definition.get("input_schema") or {"type": "object"}
+
+        def check(arguments: JsonObject) -> list[str]:
+            return [f"{it}: Field required" for it in schema.get("required") or () if it not in arguments]
+
+        return Tool(
+            name=name,
+            function=dict,  # it is never called: the seam answers
+            side_effect="write" if effect == "write" else "external" if effect == "external" else "read",
+            identity=tuple(loads(call.identity)) if call and call.identity else None,
+            strict=False,
+            max_chars=None,
+            foreign=Foreign(description="", schema=schema, check=check, class_source="config"),
+        )
+
+
+def _take_turn(
+    agent: Agent, turn: Turn, history: list[JsonObject], run_id: str, conversation_id: str, *, is_live: bool
+) -> list[JsonObject]:
+    from anthropic import APIStatusError
+
+    messages = [*history, *turn.fed] if turn.continues else turn.fed
+    try:
+        return agent.run(messages=messages, run_id=run_id, conversation_id=conversation_id).messages
+    except APIStatusError:
+        if is_live or turn.steps[-1].content is not None:
+            raise
+        return turn.steps[-1].sent.messages  # it failed as recorded, and the next turn is its retry
+
+
+@functools.cache
+def _offline_client() -> "anthropic.Anthropic":
+    import anthropic
+
+    http = httpx2.Client(transport=httpx2.BaseTransport())  # it cannot send
+    return anthropic.Anthropic(api_key="replay", base_url="https://replay.invalid", http_client=http, max_retries=0)
+
+
+def _live_client(tape: Tape, options: Options) -> "anthropic.Anthropic":
+    span = tape.steps[0].span
+    if options.model is None and not (span.api == ANTHROPIC.name and span.model):
+        raise Unreplayable("our loop calls Anthropic's API, and the run names no model of it", "Name one with --model.")
+    import anthropic
+
+    return anthropic.Anthropic()

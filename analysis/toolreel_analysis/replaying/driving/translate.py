@@ -1,0 +1,145 @@
+"""Recorded calls in the one shape that our loop speaks: the Messages API, unstreamed, with the whole history sent.
+
+What means the same is spelled the same: nulls and cache markers go, and a turn's results are one message.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from toolreel.history.reader import MissingHistory
+from toolreel.record.http import Reply
+from toolreel.values.codec import Json, JsonObject, dumps
+from toolreel.wire import ANTHROPIC, OPENAI_RESPONSES
+from toolreel.wire.dialect import Dialect, Request, ToolResult, present
+from toolreel_analysis.replaying.tape import Step, envelope_for
+
+_DEFAULTS = {"model": "unknown", "max_tokens": 4096}
+_LOOPS_OWN = ("stream", "thread")
+
+
+@dataclass(frozen=True, eq=False)
+class Translated(Step):
+    sent: Request
+    content: list[JsonObject] | None
+    """Of the reply; None if the call failed."""
+
+    @property
+    def dialect(self) -> Dialect:
+        return ANTHROPIC
+
+    def request(self) -> Request:
+        return self.sent
+
+    def messages(self) -> list[JsonObject]:
+        return [] if self.content is None else [{"role": "assistant", "content": self.content}]
+
+    def headers(self) -> None:
+        return None
+
+    def uses(self) -> list[JsonObject]:
+        return [block for block in self.content or () if block.get("type") == "tool_use"]
+
+    def reply(self, *, streamed: bool) -> Reply:
+        if self.content is None:
+            error = {"type": self.span.error_code, "message": self.span.error}
+            return Reply(status=max(self.span.http_status or 0, 400), body={"type": "error", "error": error})
+        return Reply(status=200, body=envelope_for(self.span, self.messages()) | {"content": self.content})
+
+
+def translate(steps: list[Step]) -> list[Translated]:
+    """The model calls of one run."""
+    translated: list[Translated] = []
+    cache: dict[int, tuple[JsonObject, list[JsonObject]]] = {}
+    for step in steps:
+        span, dialect, request = step.span, step.dialect, step.request()
+        if span.outcome == "ok" and span.source != "sdk" and not span.reply_count:
+            raise MissingHistory(f"the reply to model call {span.step} was not recorded")
+        history = step.recording.context(span) if span.continues else request.messages
+        if not history and span.source != "sdk":
+            raise MissingHistory(f"the messages of model call {span.step} were not recorded")
+        sent = _settings(dialect, request)._replace(messages=_messages(dialect, history, cache))
+        if span.continues and translated and dialect.server_holds_tools:
+            earlier = translated[-1].sent
+            sent = sent._replace(system=sent.system or earlier.system, tools=sent.tools or earlier.tools)
+        said = [message for message in _messages(dialect, step.messages(), cache) if message["role"] == "assistant"]
+        content = None if span.outcome == "error" else [block for message in said for block in message["content"]]
+        translated.append(Translated(span, step.recording, sent, content))
+    return translated
+
+
+def is_results(message: JsonObject) -> bool:
+    content = message["content"]
+    return isinstance(content, list) and bool(content) and content[0].get("type") == "tool_result"
+
+
+def _settings(dialect: Dialect, request: Request) -> Request:
+    if dialect is ANTHROPIC:
+        params = {name: value for name, value in request.params.items() if name not in _LOOPS_OWN}
+        return Request(_DEFAULTS | present(**params), request.system, request.tools or None, [])
+    system = request.system
+    if isinstance(system, list):
+        system = "\n\n".join(block.get("text") or "" for message in system for block in _blocks(message.get("content")))
+    tools = [_tool(dialect, definition) for definition in request.tools or ()]
+    return Request(_DEFAULTS | present(model=request.params.get("model")), system, tools or None, [])
+
+
+def _tool(dialect: Dialect, definition: JsonObject) -> JsonObject:
+    function = definition.get("function") or definition
+    schema = function.get("parameters") or {"type": "object"}
+    return present(name=dialect.tool_name(definition), description=function.get("description"), input_schema=schema)
+
+
+def _messages(
+    dialect: Dialect, messages: list[JsonObject], cache: dict[int, tuple[JsonObject, list[JsonObject]]]
+) -> list[JsonObject]:
+    joined: list[JsonObject] = []
+    for original in messages:
+        if id(original) not in cache:  # it holds the original, so that the id is not reused
+            cache[id(original)] = (original, list(_message(dialect, original)))
+        for message in cache[id(original)][1]:
+            last = joined[-1] if joined else None
+            is_item = dialect is OPENAI_RESPONSES and message["role"] == "assistant"
+            if last and (last["role"] == "assistant" if is_item else is_results(last) and is_results(message)):
+                joined[-1] = last | {"content": last["content"] + message["content"]}
+            else:
+                joined.append(message)
+    return joined
+
+
+def _message(dialect: Dialect, message: JsonObject) -> Iterator[JsonObject]:
+    role, content = dialect.role(message), message.get("content")
+    if role == "assistant":
+        blocks = _blocks(content)
+        if dialect is not ANTHROPIC:
+            blocks += [
+                {"type": "tool_use", "id": use.id or use.name, "name": use.name, "input": use.arguments}
+                for use in dialect.tool_uses(message)
+                if not use.on_server
+            ]
+        yield {"role": role, "content": blocks}
+        return
+    name = message.get("name")  # a legacy function call has no id
+    if results := [_result(result, name) for result in dialect.tool_results(message)]:
+        yield {"role": "user", "content": results}
+    if role != "tool":
+        rest = content if isinstance(content, str) else [it for it in _blocks(content) if "tool_use_id" not in it]
+        yield {"role": role, "content": rest}
+
+
+def _blocks(content: Json) -> list[JsonObject]:
+    if not isinstance(content, list):
+        return [{"type": "text", "text": content if isinstance(content, str) else dumps(content)}] if content else []
+    return [_block(block) for block in content if isinstance(block, dict)]
+
+
+def _block(block: JsonObject) -> JsonObject:
+    if block.get("type") in ("input_text", "output_text"):
+        return {"type": "text", "text": block.get("text")}
+    return {name: value for name, value in block.items() if value is not None and name != "cache_control"}
+
+
+def _result(result: ToolResult, name: str | None) -> JsonObject:
+    content = result.holder.get(result.field)
+    is_rich = isinstance(content, list) and not all(isinstance(it, dict) and "text" in it for it in content)
+    block = {"type": "tool_result", "tool_use_id": result.id or name, "content": content if is_rich else result.text}
+    return block | present(is_error=result.is_error or None, status=None if result.final else "running")

@@ -1,0 +1,156 @@
+"""Replays one run in this process."""
+
+import asyncio
+import contextvars
+import dataclasses
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from toolreel.config import Config, OtelConfig, load_config
+from toolreel.history.reader import MissingHistory
+from toolreel.record.scope import scope
+from toolreel.spans.cost import load_prices
+from toolreel_analysis.replaying.driving.app import (
+    App,
+    invocations,
+    invoke,
+    load_app,
+    name_of_app,
+    run_name_of,
+    starts_for,
+)
+from toolreel_analysis.replaying.driving.own_loop import OwnLoop
+from toolreel_analysis.replaying.findings import compare_findings
+from toolreel_analysis.replaying.options import Options
+from toolreel_analysis.replaying.result import ReplayResult
+from toolreel_analysis.replaying.staging.judge import Stopped, Unreplayable
+from toolreel_analysis.replaying.staging.session import Session
+from toolreel_analysis.replaying.tape import Tape, attempt_of
+from toolreel_analysis.replaying.verdict import conclude
+from toolreel_analysis.traces.recording import Recording
+from toolreel_analysis.traces.traces import Traces
+
+_FROM_THE_APPLICATION = (Exception, Stopped, SystemExit, asyncio.CancelledError, BaseExceptionGroup)
+
+
+def replay(
+    traces: Traces, run_id: str, *, app: App = None, arguments: Mapping[str, object] | None = None, **options: Any
+) -> ReplayResult:
+    """Run today's code against a recorded run, and say whether it behaves the same. The store is only read.
+
+    The clock and the block on sockets are process-wide while it lasts. In a server, use `replay_many`.
+
+    Args:
+        traces: Holds the run.
+        run_id: The application's run, or one around it or inside it.
+        app: The code to run: a function, an Agent or `module:function`. Without one, our own loop makes the calls.
+        arguments: Given to the application besides, or in place of, the recorded ones.
+        **options: The fields of `Options`.
+    """
+    app = load_app(app) if isinstance(app, str) else app
+    recording = widened(traces, traces.run(run_id), app)
+    result = replay_recording(recording, app=app, config=traces.config, arguments=arguments, **options)
+    result.run_id = run_id
+    return result
+
+
+def replay_recording(
+    recording: Recording,
+    *,
+    app: App = None,
+    config: Config | None = None,
+    arguments: Mapping[str, object] | None = None,
+    **options: Any,
+) -> ReplayResult:
+    """`replay` for a run that is in no store, such as a pinned one."""
+    config = config or load_config()
+    result = play(
+        recording, load_app(app) if isinstance(app, str) else app, config, Options(**options), arguments or {}
+    )
+    compare_findings([(recording, result)], config, attempt=options.get("attempt"))
+    return result
+
+
+def widened(traces: Traces, recording: Recording, app: App) -> Recording:
+    """The recording of the nearest run around this one that is the application's, unless this one holds such a run."""
+    name, around, seen = run_name_of(app), recording, {recording.run_id}
+    candidates = [recording]
+    while app is not None and not any(span.kind == "run" and span.agent == name for span in around.spans):
+        parent = next((span.parent_run_id for span in around.own("run")), None)
+        if parent is None or parent in seen or (found := next(traces.recordings([parent]), None)) is None:
+            entrypoints = (it for it in candidates if any(span.source == "entrypoint" for span in it.spans))
+            return next(entrypoints, around)
+        seen.add(parent)
+        candidates.append(around := found)
+    return around
+
+
+def play(
+    recording: Recording, app: App, config: Config, options: Options, arguments: Mapping[str, object]
+) -> ReplayResult:
+    """One replay, with its control run if there is to be one. Findings are left to the caller."""
+    options.check(has_app=app is not None)
+    result = _play_once(recording, app, config, options, arguments, is_control=False)
+    if options.control and result.verdict != "unreplayable":
+        remaining = dataclasses.replace(options, max_cost=options.max_cost - result.spent_usd)
+        result.control = _play_once(recording, app, config, remaining, arguments, is_control=True)
+        result.spent_usd += result.control.spent_usd
+    result.app = None if app is None else name_of_app(app)
+    return result
+
+
+def _play_once(
+    recording: Recording,
+    app: App,
+    config: Config,
+    options: Options,
+    arguments: Mapping[str, object],
+    *,
+    is_control: bool,
+) -> ReplayResult:
+    scratch = Path(tempfile.gettempdir(), f"toolreel-replay-{secrets.token_hex(8)}")  # most replays never create it
+    config = msgspec.structs.replace(config, state=str(scratch), otel=OtelConfig(emit=False))
+    load_prices()
+    try:
+        spans = attempt_of(recording, options.attempt)
+        starts = [] if app is None else starts_for(app, spans, recording.run_id)
+        tape = Tape(recording, spans, [span.run_id for span in starts] or [recording.run_id])
+        loop = OwnLoop(tape, options, config) if app is None else None
+        session = Session(tape, options, config, has_app=loop is None, is_control=is_control)
+        if loop is None:
+            calls = [partial(invoke, it) for it in invocations(app, starts, tape, arguments, session.stage.judge)]
+        else:
+            calls = [partial(loop.run, session.stage)]
+        errors = contextvars.copy_context().run(_run, session, calls)
+        return conclude(session, recording.run_id, errors)
+    except MissingHistory as error:
+        refusal = Unreplayable("the trace lacks the content of its messages", f"In particular, {error}.")
+    except Unreplayable as error:
+        refusal = error
+    finally:
+        if scratch.exists():
+            shutil.rmtree(scratch)
+    return ReplayResult(
+        run_id=recording.run_id, verdict="unreplayable", cause=refusal.cause, reason=str(refusal), mode=options.mode
+    )
+
+
+def _run(session: Session, calls: Sequence[Callable[[], object]]) -> list[BaseException]:
+    scope.set(None)
+    errors: list[BaseException] = []
+    with session.running():
+        for call in calls:
+            try:
+                call()
+            except Unreplayable:
+                raise
+            except _FROM_THE_APPLICATION as error:
+                errors.append(error)
+    return errors

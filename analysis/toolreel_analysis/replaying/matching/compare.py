@@ -1,0 +1,140 @@
+"""Finds where two JSON values differ."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from toolreel.values.codec import Json, JsonObject, encode, loads
+from toolreel_analysis.replaying.matching.paths import Path
+from toolreel_analysis.replaying.matching.placeholders import MARK, Placeholders
+
+MISSING: Json = object()
+
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)")
+_MINUTE = 60
+
+
+class Mismatch(NamedTuple):
+    path: Path
+    recorded: Json
+    live: Json
+
+
+class Comparison:
+    """One recorded value against one live value. Placeholders that it pairs count only once it is accepted.
+
+    Args:
+        period: When the recorded run began and ended, in seconds. A clock that is read between two calls cannot be
+            played back to the microsecond, so two timestamps that both lie in this period are equal.
+        acting: Whether the values are a tool's arguments.
+    """
+
+    def __init__(
+        self,
+        recorded: Json,
+        live: Json,
+        placeholders: Placeholders,
+        *,
+        root: Path = (),
+        period: tuple[float, float] | None = None,
+        acting: bool = False,
+    ) -> None:
+        self._placeholders, self._period, self._acting = placeholders, period, acting
+        self._pairs: dict[str, str] = {}
+        self.mismatches = list(self._walk(recorded, live, root))
+
+    def accept(self) -> None:
+        self._placeholders.values.update(self._pairs)
+
+    def _walk(self, recorded: Json, live: Json, path: Path) -> Iterator[Mismatch]:
+        if isinstance(recorded, dict) and isinstance(live, dict):
+            if not _identical(recorded, live):
+                yield from self._objects(recorded, live, path)
+        elif isinstance(recorded, list) and isinstance(live, list):
+            if not _identical(recorded, live):
+                yield from self._arrays(recorded, _results_ordered_like(recorded, live), path)
+        elif not self._scalars_match(recorded, live):
+            yield Mismatch(path, recorded, live)
+
+    def _objects(self, recorded: JsonObject, live: JsonObject, path: Path) -> Iterator[Mismatch]:
+        added = [key for key in live if key not in recorded]
+        for key, value in recorded.items():
+            twin = key
+            if key not in live and MARK in key:
+                twin = next((other for other in added if self._scalars_match(key, other)), key)
+                added = [other for other in added if other != twin]
+            yield from self._walk(value, live.get(twin, MISSING), (*path, key))
+        yield from (Mismatch((*path, key), MISSING, live[key]) for key in added)
+
+    def _arrays(self, recorded: list[Json], live: list[Json], path: Path) -> Iterator[Mismatch]:
+        # Equal items at the end are set aside, so that one insertion is one difference.
+        shared, shorter = 0, min(len(recorded), len(live))
+        while len(recorded) != len(live) and shared < shorter and _identical(recorded[-1 - shared], live[-1 - shared]):
+            shared += 1
+        for index in range(max(len(recorded), len(live)) - shared):
+            before, after = (items[index] if index < len(items) - shared else MISSING for items in (recorded, live))
+            yield from self._walk(before, after, (*path, index))
+
+    def _scalars_match(self, recorded: Json, live: Json) -> bool:
+        if recorded == live:
+            return isinstance(recorded, bool) == isinstance(live, bool)
+        if not isinstance(recorded, str):
+            return False
+        if MARK in recorded and type(live) in (str, int, float):
+            if self._placeholders.match(recorded, str(live), self._pairs, acting=self._acting):
+                return True
+            if isinstance(live, str) and recorded[0] in "{[" and self._match_as_json(recorded, live):
+                return True
+        return isinstance(live, str) and self._match_around_moments(recorded, live)
+
+    def _match_as_json(self, recorded: str, live: str) -> bool:
+        """In JSON text, a placeholder is quoted where the value was a number, and a value may be escaped."""
+        with suppress(ValueError, RecursionError):
+            return not any(self._walk(loads(recorded), loads(live), ()))
+        return False
+
+    def _match_around_moments(self, recorded: str, live: str) -> bool:
+        before, after = _MOMENT.split(recorded), _MOMENT.split(live)
+        if len(before) != len(after) or len(before) == 1:
+            return False
+        return all(
+            (old == new or (len(old) == len(new) and self._during_run(old) and self._during_run(new)))
+            if index % 2
+            else self._scalars_match(old, new)
+            for index, (old, new) in enumerate(zip(before, after, strict=True))
+        )
+
+    def _during_run(self, text: str) -> bool:
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            return False
+        readings = (moment, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        rounding = 1 if text[16:17] == ":" else _MINUTE
+        period = self._period
+        return period is not None and any(period[0] - rounding <= it.timestamp() <= period[1] for it in readings)
+
+
+def _identical(recorded: Json, live: Json) -> bool:
+    return bool(recorded == live) and encode(recorded) == encode(live)  # in Python, True == 1
+
+
+def _result_id(item: Json) -> Json:
+    if not isinstance(item, dict):
+        return None
+    is_output = str(item.get("type")).endswith("_output")
+    return item.get("tool_use_id") or item.get("tool_call_id") or (item.get("call_id") if is_output else None)
+
+
+def _results_ordered_like(recorded: list[Json], live: list[Json]) -> list[Json]:
+    """Results of parallel calls may be listed as they finish, so each unbroken row of them takes the recorded order."""
+    ordered, start = list(live), 0
+    for end in range(len(live) + 1):
+        if end == len(live) or not isinstance(_result_id(live[end]), str):
+            if end - start > 1:
+                rank = {str(_result_id(item)): at for at, item in enumerate(recorded[start:end])}
+                ordered[start:end] = sorted(live[start:end], key=lambda item: rank.get(_result_id(item), end))
+            start = end + 1
+    return ordered

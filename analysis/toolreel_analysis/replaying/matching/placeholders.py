@@ -1,0 +1,145 @@
+"""Pairs the recording's placeholders with live values, one to one, without the key that made them."""
+
+import functools
+import re
+import secrets
+
+import msgspec
+
+from toolreel.config import Config, RedactionConfig
+from toolreel.redaction.redactor import Redactor
+from toolreel.redaction.rules import PLACEHOLDER
+
+MARK = "[redacted:"
+
+_NUMBER = re.compile(r"[+(]*\d[\d ().\-/x]*\d")
+_TOKEN = re.compile(r"[\w.~+/=%-]+")
+_SHAPES = {
+    "email": re.compile(r"[^\s@<>,;]+(?:@|%40)[^\s@<>,;]*\w"),
+    "phone": _NUMBER,
+    "card": _NUMBER,
+    "api_key": _TOKEN,
+    "token": _TOKEN,
+}
+_WORD = re.compile(r"\S+")
+_LINE = re.compile(r"\S(?:.*\S)?")
+_ANYTHING = re.compile(r".+", re.DOTALL)
+_LONGEST_INSIDE = 16_384  # a private key fits
+
+
+class Placeholders:
+    """What each placeholder has stood for so far. Equal placeholders need equal values, and others other values."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+        self.issued: dict[str, str] = {}
+        """The secrets behind the placeholders that the replay's own recorder made."""
+        self.handed_over: set[str] = set()
+        """Those that the application was given in place of a value, and so can only pass on as they are."""
+
+    def hand_over(self, text: str | None) -> None:
+        if text and MARK in text:
+            self.handed_over.update(match[0] for match in PLACEHOLDER.finditer(text))
+
+    def match(self, recorded: str, live: str, new: dict[str, str], *, acting: bool) -> bool:
+        """Whether `live` is `recorded` with its placeholders filled in. Pairs that this takes are added to `new`.
+
+        In a tool's arguments (`acting`), a placeholder that the application was handed stands for nothing else:
+        otherwise an email to the wrong address would pass for one to the right address.
+        """
+        if MARK in live:
+            live = PLACEHOLDER.sub(lambda found: self.issued.get(found[0], found[0]), live)
+        head, *parts = PLACEHOLDER.split(recorded)
+        if not live.startswith(head):
+            return False
+        position, pairs = len(head), dict(new)
+        for at in range(0, len(parts), 3):
+            kind, code, after = parts[at : at + 3]
+            placeholder, is_last = f"{MARK}{kind}:{code}]", at + 3 == len(parts)
+            if live.startswith(placeholder + after, position):
+                position += len(placeholder + after)
+                continue
+            shape = _shape(kind, live[position - 1 : position], is_whole=is_last and not (position or after))
+            known = self.values.get(placeholder) or pairs.get(placeholder)
+            value = _value_at(live, position, after, shape, known, is_last=is_last)
+            if value is None or not self._pair(placeholder, _meant(kind, value), pairs, acting=acting):
+                return False
+            position += len(value + after)
+        if position == len(live):
+            new.update(pairs)
+        return position == len(live)
+
+    def conceal(self, text: str) -> str:
+        """The text with each paired value replaced by its placeholder."""
+        for placeholder, value in sorted(self.values.items(), key=lambda pair: -len(pair[1])):
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", placeholder, text)
+        return text
+
+    def _pair(self, placeholder: str, value: str, pairs: dict[str, str], *, acting: bool) -> bool:
+        if (known := self.values.get(placeholder) or pairs.get(placeholder)) is not None:
+            return known == value
+        taken = value in self.values.values() or value in pairs.values()
+        if taken or MARK in value or (acting and placeholder in self.handed_over):
+            return False
+        pairs[placeholder] = value
+        return True
+
+
+class ScratchRedactor(Redactor):
+    """Redacts the replayed run with a throwaway key, or with the recording's placeholder where that is known."""
+
+    placeholders: Placeholders
+
+    @classmethod
+    def using(cls, placeholders: Placeholders, config: Config) -> "ScratchRedactor":
+        redactor = object.__new__(cls)
+        redactor.__dict__.update(vars(_compiled(msgspec.json.encode(config.redaction))), placeholders=placeholders)
+        return redactor.for_run(isolated=True)
+
+    def for_run(self, *, isolated: bool = False) -> "ScratchRedactor":
+        child = super().for_run(isolated=isolated)
+        child.__class__ = ScratchRedactor
+        assert isinstance(child, ScratchRedactor)
+        return child
+
+    def placeholder(self, kind: str, secret: str) -> str:
+        paired = (placeholder for placeholder, value in self.placeholders.values.items() if value == secret)
+        placeholder = next(paired, None) or super().placeholder(kind, secret)
+        self.placeholders.issued[placeholder] = secret
+        return placeholder
+
+
+@functools.lru_cache(maxsize=8)
+def _compiled(settings: bytes) -> Redactor:
+    redactor = Redactor.from_config(Config(redaction=msgspec.json.decode(settings, type=RedactionConfig)))
+    key = secrets.token_bytes()
+    redactor._key = lambda: key
+    return redactor
+
+
+def _shape(kind: str, before: str, *, is_whole: bool) -> re.Pattern[str]:
+    """What a value may look like. It is narrow, so that an edit beside a placeholder is not taken for its value."""
+    if kind in _SHAPES:
+        return _SHAPES[kind]
+    if is_whole or kind == "private_key":
+        return _ANYTHING
+    return _WORD if kind == "secret" and before not in ('"', "'") else _LINE
+
+
+def _value_at(
+    live: str, start: int, after: str, shape: re.Pattern[str], known: str | None, *, is_last: bool
+) -> str | None:
+    if known is not None and live.startswith(known + after, start):
+        return known
+    if is_last:
+        value = live[start : len(live) - len(after)]
+        return value if live.endswith(after) and shape.fullmatch(value) else None
+    end = start
+    while (end := live.find(after, end + 1, start + _LONGEST_INSIDE + len(after))) >= 0:
+        if shape.fullmatch(live, start, end):
+            return live[start:end]
+    return None
+
+
+def _meant(kind: str, value: str) -> str:
+    return value.replace(" ", "").replace("-", "") if kind == "card" else value

@@ -1,0 +1,152 @@
+"""What a replay found. Every text in it is redacted."""
+
+import difflib
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from toolreel.values.codec import JsonObject
+
+if TYPE_CHECKING:
+    from toolreel_analysis.traces.recording import Recording
+else:
+    Recording = Any  # never decoded, and importing it would load DuckDB
+
+Verdict = Literal["same", "diverged", "unreplayable"]
+Ending = Literal["finished", "raised", "stopped"]
+Kind = Literal[
+    "request", "arguments", "tool_result", "order", "extra_call", "ended_early", "raised", "result", "guarded"
+]
+Change = Literal["added", "dropped", "altered", "unreached"]
+
+ABSENT = "(absent)"
+_CONTEXT = 60
+_DIFF_LINES = 60
+
+
+class Difference(msgspec.Struct, frozen=True, kw_only=True):
+    """One way in which the replayed run is not the recorded one."""
+
+    kind: Kind
+    cause: str
+    """Short, and the same for every run that differs in this way."""
+    run_id: str
+    """Of the run in which it happened, which may be a nested one."""
+    step: int | None = None
+    span_id: str | None = None
+    """The recorded span."""
+    tool: str | None = None
+    path: str | None = None
+    """Into the request; or under `$.arguments` for a tool call and `$.result` for what was returned."""
+    recorded: str | None = None
+    """The value at `path`: a string as it is, anything else as JSON, and None where there was none."""
+    replayed: str | None = None
+
+    def diff(self) -> str:
+        """Both values as a unified diff, with long lines cut down to the part that changed."""
+        if self.recorded is None and self.replayed is None:
+            return ""
+        before, after = (ABSENT if it is None else it for it in (self.recorded, self.replayed))
+        if "\n" not in before + after:
+            return "- {}\n+ {}".format(*excerpts(before, after))
+        lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm=""))[2:]
+        shown = ["  …" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines[1:]]
+        return "\n".join(shown[:_DIFF_LINES] + ["  …"] * (len(shown) > _DIFF_LINES))
+
+
+class EffectChange(msgspec.Struct, frozen=True, kw_only=True):
+    """A call of a tool that writes, or may. `unreached` is one that lay beyond where the replay stopped."""
+
+    change: Change
+    tool: str
+    side_effect: str
+    step: int | None = None
+    recorded: str | None = None
+    """The arguments, as canonical JSON."""
+    replayed: str | None = None
+    same_identity: bool = False
+    """Altered, but still the same action: only arguments outside its identity changed."""
+
+
+class Totals(msgspec.Struct, frozen=True, kw_only=True):
+    steps: int = 0
+    tool_calls: int = 0
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class ReplayResult(msgspec.Struct, kw_only=True):
+    run_id: str
+    verdict: Verdict
+    passed: bool = False
+    """Whether it is `same` or, with `fail_on="effects"`, whether every write kept its identity."""
+    cause: str | None = None
+    """Why it is not `same`, in words shared by all runs with that cause."""
+    reason: str | None = None
+    """The same, with the particulars."""
+    differences: list[Difference] = []
+    """The first one or, where the replay went on, one of each sort."""
+    ignored: list[Difference] = []
+    effects: list[EffectChange] = []
+    findings_appeared: list[str] = []
+    """Each as `detector: summary`."""
+    findings_gone: list[str] = []
+    stopped: list[str] = []
+    """What the guards would have stopped."""
+    before: Totals = Totals()
+    after: Totals = Totals()
+    spent_usd: float = 0.0
+    """On live model calls, the control's included."""
+    ending: Ending = "stopped"
+    """The application `finished` by itself or `raised` something new; or the replay `stopped` it."""
+    notes: list[str] = []
+    control: "ReplayResult | None" = None
+    mode: str = "strict"
+    app: str | None = None
+    batch_id: str | None = None
+    replayed_at: str | None = None
+    """ISO 8601, for a run in a batch."""
+    recording: "Recording | None" = None
+    """The replayed run's own records. They stay in the process that replayed it."""
+
+    @property
+    def difference(self) -> Difference | None:
+        return self.differences[0] if self.differences else None
+
+    @property
+    def complete(self) -> bool:
+        return self.ending == "finished"
+
+    def without_records(self) -> "ReplayResult":
+        return msgspec.structs.replace(self, recording=None, control=self.control and self.control.without_records())
+
+    def row(self) -> JsonObject:
+        """As JSON values, with the first difference's step, path and values at the top."""
+        row: JsonObject = msgspec.to_builtins(self.without_records())
+        del row["recording"]
+        return row | {name: getattr(self.difference, name, None) for name in ("step", "path", "recorded", "replayed")}
+
+    def _repr_html_(self) -> str:
+        from toolreel_analysis.display import replay_html
+
+        return replay_html(self)
+
+    def __repr__(self) -> str:
+        return f"<ReplayResult {self.run_id!r}: {self.verdict}{f' ({self.reason})' if self.reason else ''}>"
+
+
+def excerpts(before: str, after: str, *, context: int = _CONTEXT) -> tuple[str, str]:
+    """Two texts without most of what they share at either end."""
+    head = _shared_length(before, after)
+    tail = _shared_length(before[head:][::-1], after[head:][::-1])
+    start = max(head - context, 0)
+
+    def cut(text: str) -> str:
+        end = min(len(text) - tail + context, start + 20 * context)
+        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+
+    return cut(before), cut(after)
+
+
+def _shared_length(one: str, other: str) -> int:
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -1,0 +1,75 @@
+"""The recorded wall clock. Monotonic time is left alone, so deadlines still work."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import anyio
+import time_machine
+
+from toolreel_analysis.replaying.staging.patches import patched
+
+_may_skip: ContextVar[float] = ContextVar("toolreel_may_skip", default=0.0)
+"""The longest wait that this thread or task may skip, once."""
+
+
+class Clock:
+    """Stands still at the end of the latest call that was answered, but for the application's own waits."""
+
+    def __init__(self, period: tuple[float, float] | None) -> None:
+        self._period = period
+        self._now = period[0] if period else 0.0
+        self._traveller: time_machine.Traveller | None = None
+        self._live_calls = 0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        sleep, sleep_async = time.sleep, asyncio.sleep
+
+        async def wait_async(delay: float, result: Any = None) -> Any:
+            return await sleep_async(self._waiting(delay), result)
+
+        waits = [(time, "sleep", lambda seconds: sleep(self._waiting(seconds)))]
+        with patched([*waits, (asyncio, "sleep", wait_async), (anyio, "sleep", wait_async)]):
+            if self._period is None:
+                yield
+                return
+            with time_machine.travel(self._now, tick=False) as traveller:
+                self._traveller = traveller
+                try:
+                    yield
+                finally:
+                    self._traveller = None
+
+    def reach(self, microseconds: int | None) -> None:
+        self._now = max(self._now, (microseconds or 0) / 1e6)
+        if self._traveller is not None and not self._live_calls:
+            self._traveller.move_to(self._now)
+
+    def answered(self, microseconds: int, *, failed: bool) -> None:
+        """A call has ended. The next wait is skipped if it follows a failure, or the recording sat through it."""
+        self.reach(microseconds)
+        _may_skip.set(float("inf") if failed else self._period[1] - self._now if self._period else 0.0)
+
+    def live_call_begins(self) -> None:
+        """Signed requests need the real time."""
+        self._live_calls += 1
+        if self._traveller is not None:
+            self._traveller.move_to(time_machine.escape_hatch.time.time())
+
+    def live_call_ends(self) -> None:
+        self._live_calls -= 1
+        self.reach(None)
+
+    def _waiting(self, seconds: float) -> float:
+        """How long to really wait."""
+        if seconds <= 0 or self._live_calls:
+            return seconds
+        skipped = seconds <= _may_skip.get()
+        _may_skip.set(0.0)
+        if self._traveller is not None:
+            self._traveller.shift(min(seconds, 86_400))
+        return 0 if skipped else seconds

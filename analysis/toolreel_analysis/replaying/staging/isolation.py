@@ -1,0 +1,85 @@
+"""Keeps the application from sockets and subprocesses. It guards against accidents, and is no sandbox."""
+
+import _posixsubprocess
+import functools
+import platform
+import socket
+import ssl
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
+
+from toolreel_analysis.replaying.staging.patches import Patch, patched
+
+Exit = Literal["lookup", "network", "process"]
+Gate = Callable[[Exit, str], None]
+"""Is told how and where the application wants out, and raises unless it may."""
+
+_EVENTS: dict[str, tuple[Exit, int | None]] = {  # with the position of the argument that says where
+    "socket.connect": ("network", 1),
+    "socket.sendto": ("network", 1),
+    "socket.getaddrinfo": ("lookup", 0),
+    "socket.gethostbyname": ("lookup", 0),
+    "socket.gethostbyaddr": ("lookup", 0),
+    "subprocess.Popen": ("process", 0),
+    "os.system": ("process", 0),
+    "os.exec": ("process", 0),
+    "os.posix_spawn": ("process", 0),
+    "os.fork": ("process", None),
+    "os.forkpty": ("process", None),
+}
+
+_gate: Gate | None = None
+
+
+@contextmanager
+def isolated(gate: Gate) -> Iterator[None]:
+    """In every thread, ask `gate` before a lookup, a connection, a write to an open socket or a new process."""
+    global _gate  # noqa: PLW0603
+    with patched(_prepare()):
+        _gate = gate
+        try:
+            yield
+        finally:
+            _gate = None
+
+
+@functools.cache
+def _prepare() -> list[Patch]:
+    platform.platform()  # the SDKs ask for this, and its first answer takes a subprocess
+    sys.addaudithook(_audit)
+    # Python audits neither sending on a socket that is connected already nor how multiprocessing starts a process.
+    senders = {socket.socket: ("send", "sendall", "sendmsg", "sendfile"), ssl.SSLSocket: ("send", "write")}
+    patches: list[Patch] = [(kind, it, _gated(getattr(kind, it))) for kind, names in senders.items() for it in names]
+    return [*patches, (_posixsubprocess, "fork_exec", functools.partial(_fork_exec, _posixsubprocess.fork_exec))]
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if _gate is not None and event in _EVENTS:
+        way, position = _EVENTS[event]
+        _gate(way, "a copy of itself" if position is None else _place(arguments[position]))
+
+
+def _gated(send: Callable[..., Any]) -> Callable[..., Any]:
+    def gated(connection: socket.socket, *args: Any, **kwargs: Any) -> Any:
+        peer = None
+        with suppress(OSError):
+            peer = connection.getpeername() or connection.getsockname()
+        if _gate is not None and peer:  # the ends of a socketpair, which wakes asyncio's loop, have no names
+            _gate("network", _place(peer))
+        return send(connection, *args, **kwargs)
+
+    return gated
+
+
+def _fork_exec(fork_exec: Callable[..., int], command: list[object], *args: object) -> int:
+    if _gate is not None:
+        _gate("process", _place(command[0]))
+    return fork_exec(command, *args)
+
+
+def _place(address: object) -> str:
+    if isinstance(address, tuple):
+        return ":".join(map(_place, address[:2]))
+    return address.decode(errors="replace") if isinstance(address, bytes) else str(address)

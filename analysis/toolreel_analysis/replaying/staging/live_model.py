@@ -1,0 +1,144 @@
+"""Lets model calls go to the real API: within a spend cap, and edited as a fork or a control run asks."""
+
+from contextvars import ContextVar
+
+from toolreel.record.model_call import ModelCall
+from toolreel.spans.span import Span
+from toolreel.tools.tool import registered
+from toolreel.values.codec import Json, JsonObject, encode
+from toolreel.wire import DIALECTS
+from toolreel.wire.dialect import Request
+from toolreel_analysis.replaying.staging.stage import Stage
+
+_UNPRICED = (15e-6, 75e-6)  # dollars for a token in and out: a model of unknown price counts as a dear one
+_THINKING = ("thinking", "redacted_thinking")
+
+_sending: ContextVar[ModelCall | None] = ContextVar("toolreel_sending", default=None)
+
+
+class LiveModel:
+    def __init__(self, stage: Stage, *, is_control: bool) -> None:
+        self.spent = 0.0
+        self._stage, self._is_control = stage, is_control
+        self._open: list[ModelCall] = []
+        self._recorded = list(stage.tape.steps)
+        self._replaced: int | None = None
+
+    def is_due(self) -> bool:
+        options = self._stage.options
+        return options.calls_model and self._stage.model_calls > (options.fork.step if options.fork else 0)
+
+    def is_sending(self, *, anywhere: bool = False) -> bool:
+        """Whether this thread or task is waiting for the API to begin its reply."""
+        calls = self._open if anywhere else [call for call in self._open if call is _sending.get()]
+        return any(all(stream._call is not call for stream in list(call.run.streams)) for call in calls)
+
+    def send(self, call: ModelCall) -> None:
+        stage, options = self._stage, self._stage.options
+        if self.spent >= options.max_cost:
+            stage.judge.refuse("the spend cap was reached", "Raise it with --max-cost.")
+        if stage.has_app and call.run.span.source != "agent":
+            self._check_interceptable(call)
+        stage.off_script = True
+        request = self._as_recorded(call) if self._is_control else self._edited(call)
+        call.body = call.dialect.join_request(request)
+        self._open.append(call)
+        _sending.set(call)
+        stage.clock.live_call_begins()
+
+    def ended(self, span: Span) -> None:
+        """Count a model span of the replayed run, if its call was live."""
+        ended = [call for call in self._open if call.run.id == span.run_id and call._exchange is None]
+        if call := next((call for call in ended if call is _sending.get()), ended[0] if ended else None):
+            self._open.remove(call)
+            self._stage.clock.live_call_ends()
+            given = sum(filter(None, (span.input_tokens, span.cache_read_tokens, span.cache_write_tokens)))
+            estimate = given * _UNPRICED[0] + (span.output_tokens or 0) * _UNPRICED[1]
+            self.spent += estimate if span.cost_usd is None else span.cost_usd
+            if span.outcome == "error":
+                self._stage.judge.doubt_over(f"the live model call failed ({span.error_code})", span.error or "")
+
+    def _check_interceptable(self, call: ModelCall) -> None:
+        """A live model may ask for any tool that it is offered."""
+        spans = [span for span in self._stage.tape.spans if span.kind == "tool"]
+        safe = {*registered, *self._stage.options.unwrapped, *(it.tool for it in spans if it.source == "server")}
+        unsafe = {span.tool for span in spans if span.source == "derived" and span.outcome != "unanswered"}
+        unsafe -= {*self._stage.options.unwrapped, *(span.tool for span in spans if span.source == "wrapper")}
+        uses_toolbox = any(span.source == "toolbox" for span in spans)
+        for definition in call.request.tools or ():
+            name = call.dialect.tool_name(definition)
+            if name in unsafe or (name not in safe and not uses_toolbox and not _runs_on_server(definition)):
+                self._stage.judge.refuse(
+                    f"the tool `{name}` is not wrapped, and a live model may ask for it",
+                    f"Wrap it with @toolreel.tool or, if the application runs no code for it, pass --unwrapped {name}.",
+                )
+
+    def _as_recorded(self, call: ModelCall) -> Request:
+        """The request with the recorded model, prompt and tools."""
+        lane = self._stage.lanes.get(call.run.id)
+        steps = [step for step in self._recorded if step.dialect is call.dialect]
+        if (step := next((it for it in steps if it.span.run_id == lane), steps[0] if steps else None)) is None:
+            return call.request
+        recorded, live = step.request(), call.request
+        params = live.params | {"model": step.span.model or live.params.get("model")}
+        if call.dialect.continues(params):
+            return live._replace(params=params)
+        return live._replace(params=params, system=recorded.system, tools=recorded.tools or live.tools)
+
+    def _edited(self, call: ModelCall) -> Request:
+        options, request = self._stage.options, call.request
+        params, messages = request.params, list(request.messages)
+        intact = len(messages)
+        if options.fork and options.fork.message is not None:
+            if self._replaced is None:
+                said = [at for at, message in enumerate(messages) if call.dialect.role(message) == "user"]
+                if not said:
+                    self._stage.judge.refuse("the request holds no message from the user to replace")
+                self._replaced = said[-1]
+            if self._replaced < len(messages):
+                intact = self._replaced
+                messages[intact] = _saying(messages[intact], options.fork.message)
+        if options.model is not None and options.model != params.get("model"):
+            params, intact = params | {"model": options.model}, 0
+        if intact < len(messages):
+            messages[intact:] = self._without_recorded_thinking(messages[intact:])
+        return request._replace(params=params, messages=messages)
+
+    def _without_recorded_thinking(self, messages: list[JsonObject]) -> list[JsonObject]:
+        """A thinking block is bound to its model and its history, and the API refuses it elsewhere."""
+        if not any(_is_thinking(block) for message in messages for block in _blocks(message)):
+            return messages
+        steps = [step for step in self._recorded if step.span.api in DIALECTS]
+        held = [message for step in steps for message in step.messages()] + (
+            steps[0].request().messages if steps else []
+        )
+        stale = {_seal(block) for message in held for block in _blocks(message) if _is_thinking(block)}
+        self._stage.judge.note("Recorded thinking blocks were left out after the edit, since they are bound to it.")
+        return [
+            message | {"content": [it for it in blocks if not (_is_thinking(it) and _seal(it) in stale)]}
+            if (blocks := _blocks(message))
+            else message
+            for message in messages
+        ]
+
+
+def _runs_on_server(definition: JsonObject) -> bool:
+    kind = str(definition.get("type"))
+    return kind.startswith(("web_", "code_", "tool_search", "file_search", "image_generation", "mcp", "advisor"))
+
+
+def _blocks(message: JsonObject) -> list[JsonObject]:
+    return content if isinstance(content := message.get("content"), list) else []
+
+
+def _is_thinking(block: Json) -> bool:
+    return isinstance(block, dict) and block.get("type") in _THINKING
+
+
+def _seal(block: JsonObject) -> bytes:
+    return encode(block.get("signature") or block.get("data"))
+
+
+def _saying(message: JsonObject, text: str) -> JsonObject:
+    results = [block for block in _blocks(message) if block.get("type") == "tool_result"]
+    return message | {"content": [*results, {"type": "text", "text": text}] if results else text}

@@ -1,0 +1,135 @@
+"""Answers model calls from the recording, once their requests are compared."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import msgspec
+
+from toolreel.record.http import Reply
+from toolreel.record.model_call import ModelCall
+from toolreel.spans.span import Span
+from toolreel.tools.tool import registered
+from toolreel.values.codec import dumps, encode, loads
+from toolreel.wire.dialect import Request
+from toolreel_analysis.replaying.matching.compare import MISSING, Comparison, Mismatch
+from toolreel_analysis.replaying.matching.requests import SYSTEM_CHANGED, cause_of
+from toolreel_analysis.replaying.staging.stage import Stage
+from toolreel_analysis.replaying.tape import WRAPPERS, Step, end_of, is_unfinished
+
+_NEARBY = 64  # how many waiting calls a request is compared with in depth
+_UNTESTED = "The model's behaviour was not tested: its replies are the recorded ones, given to other requests."
+
+
+class RecordedModel:
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._judge = stage, stage.judge
+        self._wrapped = {span.tool for span in stage.tape.spans if span.kind == "tool" and span.source in WRAPPERS}
+
+    def answer(self, call: ModelCall) -> Reply:
+        stage, judge = self._stage, self._judge
+        step = self._find(call)
+        stage.made(call.run, step.span)
+        judge.check()
+        stage.tape.steps.remove(step)
+        if call.streamed and step.span.stream is None and step.span.outcome == "ok":
+            judge.refuse("a reply that was not recorded as a stream is now asked for as one")
+        reply = step.reply(streamed=call.streamed)
+        if not isinstance(reply.error, Exception | None):
+            reply.error = stage.interruption()
+        if stage.has_app:
+            self._check_interceptable(step, call)
+            if step.span.reply_count:
+                stage.placeholders.hand_over(dumps(step.messages()))
+        return reply
+
+    def _find(self, call: ModelCall) -> Step:
+        """The waiting call with this very request, or else the likeliest one, with its differences noted."""
+        stage, judge = self._stage, self._judge
+        if stage.options.guards and not stage.has_app and stage.tape.steps:
+            return stage.tape.steps[0]  # the guarded loop words its tools and errors in its own way
+        sent = encode(call.request)
+        lane = stage.lanes.get(call.run.id)
+        nearby: list[tuple[Step, Comparison, Request, Request]] = []
+        for step in self._waiting(call, lane):
+            recorded = step.request()
+            if encode(recorded) == sent and step.headers() in (None, call.headers):
+                return step
+            if len(nearby) < _NEARBY:
+                nearby.append((step, *self._compare(step, recorded, call)))
+                if not judge.count(nearby[-1][1]):
+                    nearby = nearby[-1:]
+                    break
+        if not nearby:
+            stage.checked_up_to = float("inf")
+            live = msgspec.structs.replace(call.run.span, step=stage.model_calls)
+            stage.extra(live, "the application made an extra model call")
+            judge.stop("the recording holds no reply to this request")
+        step, comparison, recorded, live_request = min(nearby, key=lambda it: judge.count(it[1]))
+        comparison.accept()
+        stage.checked_up_to = step.span.seq
+        mismatches = [(it, cause_of(it, step.dialect, recorded, live_request)) for it in comparison.mismatches]
+        if judge.ignores(("system",)) and (system := judge.compare(recorded.system, call.request.system).mismatches):
+            mismatches += [(it._replace(path=("system", *it.path)), SYSTEM_CHANGED) for it in system]
+        judge.weigh("request", step.span, mismatches)
+        if step.dialect is not call.dialect:
+            judge.stop("the recording holds replies of another API")
+        judge.check()
+        stage.checked_up_to = 0
+        if mismatches:
+            judge.note(_UNTESTED)
+        return step
+
+    def _waiting(self, call: ModelCall, lane: str | None) -> Iterator[Step]:
+        """The calls that this one could be: the next of its own run or of another, and those made side by side."""
+        steps = self._stage.tape.steps
+        own = (step for step in steps if step.span.run_id == lane)
+        if not self._stage.has_app:
+            yield from islice(steps, 1)
+            return
+        latest: dict[str, Span] = {}
+        for step in chain(own, (step for step in steps if step.span.run_id != lane)):
+            span, earlier = step.span, latest.get(step.span.run_id)
+            follows = earlier is not None and _follows(span, earlier)
+            latest[span.run_id] = span
+            if not follows:
+                yield step
+
+    def _compare(self, step: Step, recorded: Request, call: ModelCall) -> tuple[Comparison, Request, Request]:
+        judge = self._judge
+        live = Request(*loads(encode(call.request)))
+        if step.dialect is not call.dialect:
+            return judge.compare(step.dialect.name, call.dialect.name, ("api",)), recorded, live
+        if judge.ignores(("system",)):
+            live = live._replace(system=recorded.system)
+        if step.span.source != "sdk":  # what a log does not say is not compared
+            params = {name: value for name, value in live.params.items() if name in recorded.params}
+            live = live._replace(params=params, tools=None if recorded.tools is None else live.tools)
+        before, after = step.dialect.join_request(recorded), step.dialect.join_request(live)
+        comparison = judge.compare(before, after)
+        if (headers := step.headers()) not in (None, call.headers):
+            comparison.mismatches.append(Mismatch(("headers",), headers or MISSING, call.headers or MISSING))
+        return comparison, recorded, live
+
+    def _check_interceptable(self, step: Step, call: ModelCall) -> None:
+        """Stop before the application is handed a tool call that it would really run."""
+        for span in self._stage.tape.asked.get((step.span.run_id, step.span.step), ()):
+            if span.tool in self._stage.options.unwrapped or span.source == "toolbox":
+                continue
+            is_unanswered = span.outcome == "unanswered" or is_unfinished(span)
+            is_wrapped = span.tool in self._wrapped or (is_unanswered and bool(self._wrapped))
+            if not is_wrapped and not (is_unanswered and call.run.span.source == "agent"):
+                self._judge.refuse(
+                    f"the tool `{span.tool}` was not wrapped when the run was recorded, so it cannot be intercepted",
+                    "Wrap it with @toolreel.tool and record again, or replay without an application. "
+                    f"If the application runs no code for it, pass --unwrapped {span.tool}.",
+                )
+            if span.tool not in registered and call.run.span.source != "agent":
+                self._judge.refuse(
+                    f"the tool `{span.tool}` is not wrapped now, so it would really run", "Wrap it with @toolreel.tool."
+                )
+
+
+def _follows(span: Span, earlier: Span) -> bool:
+    """Whether a call can only be made after another: it began later, with a longer history or as a retry."""
+    longer = (span.message_count or 0) > (earlier.message_count or 0) or span.continues is not None
+    return (span.started_at or 0) >= end_of(earlier) and longer and earlier.stop_reason in ("tool_use", "tool_calls")

@@ -1,0 +1,112 @@
+"""Recorded values and exceptions as objects again. A trace is data: nothing that it names is imported or called."""
+
+import asyncio
+import functools
+import typing
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from toolreel.spans.span import Span
+from toolreel.values.codec import Json, loads
+from toolreel.values.plain import canonical, plain, revive, unrender
+from toolreel_analysis.replaying.matching.placeholders import MARK
+
+OPAQUE = '{"$object":'
+"""In recorded JSON, the start of a value of which only the `repr` was kept."""
+
+
+def outcome_of(span: Span, function: Callable[..., Any] | None) -> object:
+    """Return what the span's function returned, as the type that `function` declares, or raise what it raised."""
+    if span.outcome != "ok" and span.error_code is not None:
+        raise exception_of(span)
+    return as_declared(unrender(span.result or "", bool(span.result_is_json)), function, "return")
+
+
+def as_declared(value: Any, function: Callable[..., Any] | None, name: str) -> object:
+    """The value as the type of one of a function's annotations, provided that this loses and changes nothing."""
+    annotation = _annotations(function).get(name) if function else None
+    if annotation is None or annotation is type(value):
+        return value
+    with suppress(Exception):  # annotations and validators are the application's, and may raise anything
+        rebuilt = _validator(annotation)(value)
+        if repr(plain(rebuilt)) == repr(plain(value)):
+            return rebuilt
+        if not isinstance(rebuilt, dict | list | float) and canonical(rebuilt) == canonical(value):
+            return rebuilt
+    if isinstance(value, dict) and isinstance(annotation, type) and MARK in canonical(value):
+        with suppress(TypeError):  # a placeholder stands where the type wants a number or an address
+            return getattr(annotation, "model_construct", annotation)(**value)
+    return value
+
+
+def exception_of(span: Span) -> BaseException:
+    """An instance of the recorded class if that is loaded, and otherwise of a stand-in with its name.
+
+    Whatever interrupted a call, KeyboardInterrupt included, comes back as CancelledError.
+    """
+    recorded: Json = loads(span.attributes or "{}").get("exception") or {}
+    name, message = str(recorded.get("name") or span.error_code), span.error or ""
+    kind = _loaded_class(str(recorded.get("module")), name)
+    if span.error_code == "cancelled" or (kind is not None and not issubclass(kind, Exception)):
+        return asyncio.CancelledError()
+    args = tuple(revive(recorded.get("args", [message])))
+    if kind is None or (error := _instance(kind, args)) is None:
+        kind, error = Exception, None
+    fields = revive(recorded.get("fields") or {})
+    with suppress(Exception):
+        if error is not None:
+            vars(error).update(fields)
+            if str(error) == message:
+                return error
+    namespace = {"__str__": lambda self: message, "__module__": recorded.get("module"), "__qualname__": name}
+    error = _instance(type(name.rpartition(".")[2].replace("\0", ""), (kind,), namespace), args) or Exception(message)
+    vars(error).update(fields)
+    return error
+
+
+def _instance(kind: type[BaseException], args: tuple[object, ...]) -> BaseException | None:
+    """Made without the class's own constructor."""
+    with suppress(TypeError):
+        error: BaseException = (OSError if issubclass(kind, OSError) else Exception).__new__(kind, *args)
+        error.args = args
+        return error
+    return None
+
+
+def _loaded_class(module: str, name: str) -> type[BaseException] | None:
+    named = [kind for kind in _subclasses(BaseException) if kind.__qualname__ == name and not _is_stand_in(kind)]
+    # A script's classes were recorded under `__main__`, and are imported now.
+    return next((kind for kind in reversed(named) if module in (kind.__module__, "__main__")), None)
+
+
+def _is_stand_in(kind: type) -> bool:
+    return getattr(vars(kind).get("__str__"), "__module__", None) == __name__
+
+
+def _subclasses(kind: type[BaseException]) -> Iterator[type[BaseException]]:
+    stack = [kind]
+    while stack:
+        yield (kind := stack.pop())
+        stack += reversed(type.__subclasses__(kind))
+
+
+def _annotations(function: Callable[..., Any]) -> dict[str, Any]:
+    if not getattr(function, "__annotations__", None):
+        return {}
+    return _resolved(getattr(function, "__func__", function))
+
+
+@functools.lru_cache(maxsize=1024)
+def _resolved(function: Callable[..., Any]) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(function)
+    except (NameError, TypeError):  # one names a type that is imported only for type checking
+        return {name: hint for name, hint in function.__annotations__.items() if not isinstance(hint, str)}
+
+
+@functools.lru_cache(maxsize=1024)
+def _validator(annotation: Any) -> Callable[[Any], object]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(annotation).validate_python

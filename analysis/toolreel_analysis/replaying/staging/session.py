@@ -1,0 +1,159 @@
+"""The handler that a replay installs on the seams."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+
+from toolreel.config import Config
+from toolreel.record import seams
+from toolreel.record.http import Reply
+from toolreel.record.model_call import ModelCall
+from toolreel.record.recorder import Recorder
+from toolreel.record.run import Run
+from toolreel.record.scope import current_scope
+from toolreel.record.seams import Answer
+from toolreel.record.tool_call import ToolCall
+from toolreel.spans.span import Span
+from toolreel.store.records import PENDING, MemorySink, Record
+from toolreel_analysis.replaying.options import Options
+from toolreel_analysis.replaying.staging.faults import Faults
+from toolreel_analysis.replaying.staging.isolation import Exit, isolated
+from toolreel_analysis.replaying.staging.live_model import LiveModel
+from toolreel_analysis.replaying.staging.models import RecordedModel
+from toolreel_analysis.replaying.staging.patches import patched
+from toolreel_analysis.replaying.staging.stage import Stage
+from toolreel_analysis.replaying.staging.threads import Threads
+from toolreel_analysis.replaying.staging.tools import Tools
+from toolreel_analysis.replaying.staging.values import Values
+from toolreel_analysis.replaying.tape import Tape
+
+_ATTEMPTS: dict[Exit, str] = {"lookup": "connect to", "network": "connect to", "process": "start"}
+
+_one_at_a_time = threading.RLock()  # the handler, the clock and the block are all process-wide
+
+
+class _Sink(MemorySink):
+    def __init__(self, ended: Callable[[Span], None]) -> None:
+        super().__init__()
+        self._ended = ended
+
+    def append(self, records: Sequence[Record]) -> None:
+        super().append(records)
+        for record in records:
+            if isinstance(record, Span) and record.outcome_source != PENDING:
+                self._ended(record)
+
+
+class Session:
+    """One replay of one tape. `config.state` must be a scratch folder."""
+
+    def __init__(self, tape: Tape, options: Options, config: Config, *, has_app: bool, is_control: bool) -> None:
+        self.stage = stage = Stage(tape, options, config, _Sink(self._ended), has_app=has_app)
+        self.recorder = Recorder(config, stage.sink, stage.redactor)
+        self.faults = Faults(options.faults)
+        self.tools = Tools(stage, self.faults)
+        self.live_model = LiveModel(stage, is_control=is_control)
+        self._recorded_model = RecordedModel(stage)
+        self._values = Values(stage, self.tools)
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with _one_at_a_time:
+            threads = Threads()
+            with (
+                seams.installed(self),
+                patched(threads.patches()),
+                isolated(functools.partial(self._gate, threads)),
+                self.stage.clock.running(),
+            ):
+                try:
+                    yield
+                finally:
+                    for name in threads.settle():
+                        self.stage.judge.note(f"The thread {name!r} outlived the replay; what it does now is real.")
+                    self._end_implicit_runs()
+
+    def run(self, run: Run) -> None:
+        with self._lock:
+            stage, live = self.stage, run.span
+            stage.judge.check()
+            named = [span for span in stage.tape.runs if span.agent == live.agent]
+            alike = (span for span in named if span.run_id == run.id or span.arguments == live.arguments)
+            renamed = (span for span in stage.tape.runs[:1] if run.parent is None and span.source == live.source)
+            if (recorded := next(alike, None) or next(iter(named), None) or next(renamed, None)) is None:
+                return
+            stage.tape.runs.remove(recorded)
+            if run.id == live.trace_id[:16] or run.parent is None:  # made up just now, and the application may read it
+                run.id = live.run_id = recorded.run_id
+            stage.lanes[run.id] = recorded.run_id
+            stage.placeholders.hand_over(recorded.arguments)
+            stage.clock.reach(recorded.started_at)
+
+    def model(self, call: ModelCall) -> Reply | None:
+        with self._lock:
+            stage = self.stage
+            stage.judge.check()
+            stage.model_calls += 1
+            if (fault := self.faults.for_model(call)) is not None:
+                stage.off_script = True
+                stage.clock.answered(0, failed=True)
+                return fault
+            if not self.live_model.is_due():
+                return self._recorded_model.answer(call)
+            fork = stage.options.fork
+            if fork and fork.result is not None and not self.tools.forked:
+                stage.judge.refuse(f"step {fork.step} asked for no {f'`{fork.tool}`' if fork.tool else 'tool'}")
+            self.live_model.send(call)
+            return None
+
+    def tool(self, call: ToolCall) -> Answer | None:
+        with self._lock:
+            self.stage.judge.check()
+            return self.tools.answer(call)
+
+    def value(self, run: Run, span: Span, function: Callable[[], object]) -> Answer | None:
+        with self._lock:
+            return None if self._in_live_tool() else self._values.answer(run, span, function)
+
+    def live_spans(self) -> list[Span]:
+        """What the replayed run did, with the call at which it was stopped."""
+        refused = (msgspec.structs.replace(span, outcome="error") for span in self.tools.refused)
+        spans = self.stage.sink.spans | {span.span_id: span for span in refused}
+        return sorted(spans.values(), key=lambda span: span.seq)
+
+    def _ended(self, span: Span) -> None:
+        with self._lock:
+            if span.kind == "model":
+                self.live_model.ended(span)
+            elif span.span_id in self.tools.running:
+                self.tools.ended(span)
+            elif span.source == "toolbox":
+                self._values.settle(span)
+
+    def _end_implicit_runs(self) -> None:
+        for run in self.recorder.implicit.newest_first():
+            for stream in list(run.streams):
+                stream.end_if_abandoned()
+
+    def _in_live_tool(self) -> bool:
+        if not self.tools.running or (current := current_scope()) is None:
+            return False
+        around, run = [current.tool_span_id, current.run.span.parent_id], current.run
+        while run.parent is not None:
+            around.append((run := run.parent).span.parent_id)
+        return any(span_id in self.tools.running for span_id in around)
+
+    def _gate(self, threads: Threads, way: Exit, place: str) -> None:
+        # A lookup is handed to another thread, which does not know whom it works for.
+        if self._in_live_tool() or (way != "process" and self.live_model.is_sending(anywhere=way == "lookup")):
+            return
+        if threads.is_bystander():
+            raise PermissionError(f"toolreel is replaying in this process, so nothing may {_ATTEMPTS[way]} {place}")
+        self.stage.judge.refuse(
+            f"the application tried to {_ATTEMPTS[way]} {place}",
+            "Pass a model client to toolreel.instrument(); put other outside calls in a tool or toolreel.recorded().",
+        )

@@ -1,0 +1,92 @@
+"""What the answers to model calls, tool calls and values have in common during one replay."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from toolreel.config import Config
+from toolreel.record.run import Run
+from toolreel.spans.span import Span
+from toolreel.store.records import MemorySink
+from toolreel_analysis.replaying.effects import side_effect_of
+from toolreel_analysis.replaying.matching.compare import Mismatch
+from toolreel_analysis.replaying.matching.placeholders import Placeholders, ScratchRedactor
+from toolreel_analysis.replaying.options import Options
+from toolreel_analysis.replaying.staging.clock import Clock
+from toolreel_analysis.replaying.staging.judge import Judge
+from toolreel_analysis.replaying.staging.rebuild import outcome_of
+from toolreel_analysis.replaying.tape import Tape, end_of, is_unfinished
+
+
+def name_of(span: Span) -> str:
+    return f"`{span.tool}`" if span.kind == "tool" else "the model"
+
+
+class Stage:
+    def __init__(self, tape: Tape, options: Options, config: Config, sink: MemorySink, *, has_app: bool) -> None:
+        self.tape, self.options, self.config, self.sink, self.has_app = tape, options, config, sink, has_app
+        self.placeholders = Placeholders()
+        self.redactor = ScratchRedactor.using(self.placeholders, config)
+        self.judge = Judge(options, self.placeholders, self.redactor, tape.period)
+        self.clock = Clock(tape.period)
+        self.lanes: dict[str, str] = {}
+        """For each live run, the recorded run that it follows. Calls are looked for there first, then anywhere."""
+        self.model_calls = 0
+        self.off_script = options.guards
+        """Whether something has happened that the recording did not see: a live reply, a fault or a new guard."""
+        self.checked_up_to = 0.0
+        """Where the replay stopped, the `seq` before which an unmade call was really left out."""
+        self._thread = threading.get_ident()
+        self._latest: dict[object, Span] = {}
+
+    def made(self, run: Run, span: Span) -> None:
+        """A live run has made this recorded call again."""
+        self.lanes[run.id] = span.run_id
+        self.placeholders.hand_over(span.result)
+        self.clock.answered(end_of(span), failed=span.outcome != "ok")
+        is_ordered = span.kind == "model" or (span.kind == "tool" and side_effect_of(span, self.config) != "read")
+        if is_ordered and self.has_app and not self.off_script and threading.get_ident() == self._thread:
+            self._check_order(span)
+
+    def extra(self, live: Span, cause: str, mismatch: Mismatch | None = None) -> None:
+        """Note a call that the recording lacks, unless the recording was cut off before it."""
+        top = self.tape.spans[0]
+        if top.kind == "run" and not self.tape.unmade() and not self.off_script:
+            if top.outcome == "cancelled":
+                self.end_of_recording()
+            if is_unfinished(top):
+                self.unfinished()
+        self.judge.differ("extra_call", cause, live, mismatch)
+
+    def produce(self, span: Span, function: Callable[..., Any] | None) -> object:
+        """Return or raise what a tool or a value's function did."""
+        try:
+            return outcome_of(span, function)
+        except asyncio.CancelledError:
+            raise self.interruption() from None
+
+    def interruption(self) -> Exception:
+        """For a call that was cancelled. If its run went on, the application's own timeout cancelled it."""
+        if self.tape.spans[0].outcome == "cancelled":
+            self.end_of_recording()
+        return TimeoutError()
+
+    def end_of_recording(self) -> NoReturn:
+        self.judge.note("The recorded run was cancelled, and was replayed up to that point.")
+        self.judge.stop("the recorded run was cancelled here")
+
+    def unfinished(self) -> NoReturn:
+        self.judge.refuse("the recorded run has no end", "It is still running, or its process died at this point.")
+
+    def _check_order(self, span: Span) -> None:
+        """Within one thread or task, a write may not change places with another write or with a model call."""
+        loop = asyncio._get_running_loop()
+        strand = (asyncio.current_task(loop) if loop else None, span.run_id)
+        later = self._latest.get(strand)
+        if later is None or end_of(span) >= (later.started_at or 0):
+            self._latest[strand] = span
+            return
+        asked_together = span.kind == later.kind and span.step is not None and span.step == later.step
+        if "tool" in (span.kind, later.kind) and not asked_together:
+            self.judge.differ("order", f"{name_of(later)} is now called before {name_of(span)}", span)

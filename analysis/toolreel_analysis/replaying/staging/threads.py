@@ -1,0 +1,52 @@
+"""Work that the application leaves running must end inside the replay: afterwards its tool calls would be real."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures.thread import _threads_queues as pool_threads
+from typing import Any
+
+from toolreel.record.scope import current_scope, follow_threads
+from toolreel_analysis.replaying.staging.judge import Stopped
+from toolreel_analysis.replaying.staging.patches import Patch
+
+_GRACE_SECONDS = 30.0
+_DAEMON_GRACE_SECONDS = 1.0  # most never end: they export telemetry or keep a pool alive
+
+
+class Threads:
+    def __init__(self) -> None:
+        follow_threads()
+        self._earlier = set(threading.enumerate()) - {threading.current_thread()}
+        self._futures: list[Future[Any]] = []
+
+    def is_bystander(self) -> bool:
+        """Whether the current thread is one of the host's, which works for no replayed run."""
+        return threading.current_thread() in self._earlier and current_scope() is None
+
+    def patches(self) -> list[Patch]:
+        submit, report = ThreadPoolExecutor.submit, threading.excepthook
+
+        def submit_noted(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            future = submit(pool, function, *args, **kwargs)
+            if not self.is_bystander():
+                self._futures.append(future)
+            return future
+
+        def report_unless_stopped(failure: threading.ExceptHookArgs) -> None:
+            if not isinstance(failure.exc_value, Stopped):
+                report(failure)
+
+        return [(ThreadPoolExecutor, "submit", submit_noted), (threading, "excepthook", report_unless_stopped)]
+
+    def settle(self) -> list[str]:
+        """Wait for the threads and pool tasks that began during the replay. Returns the names of those that go on."""
+        began = time.monotonic()
+        unfinished = wait(self._futures, _GRACE_SECONDS).not_done if self._futures else ()
+        started = set(threading.enumerate()) - self._earlier - {threading.current_thread(), *pool_threads}
+        started = {thread for thread in started if not thread.name.startswith("toolreel")}  # idle, and ours
+        for thread in started:
+            grace = _DAEMON_GRACE_SECONDS if thread.daemon else _GRACE_SECONDS
+            thread.join(max(began + grace - time.monotonic(), 0))
+        return [thread.name for thread in started if thread.is_alive()] + ["a pool's task"] * bool(unfinished)

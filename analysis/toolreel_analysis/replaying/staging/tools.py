@@ -1,0 +1,170 @@
+"""Answers tool calls from the recording or, for those that were chosen, lets them run."""
+
+import functools
+
+import msgspec
+
+from toolreel.record.seams import Answer
+from toolreel.record.tool_call import ToolCall
+from toolreel.redaction.rules import PLACEHOLDER
+from toolreel.spans.span import Span
+from toolreel.values.codec import Json, loads
+from toolreel.values.plain import canonical
+from toolreel_analysis.replaying.effects import identity_arguments
+from toolreel_analysis.replaying.matching.compare import MISSING, Comparison, Mismatch
+from toolreel_analysis.replaying.staging.faults import Faults, failure
+from toolreel_analysis.replaying.staging.rebuild import OPAQUE
+from toolreel_analysis.replaying.staging.stage import Stage
+from toolreel_analysis.replaying.tape import NEVER_RAN, attributes_of, is_unfinished
+
+
+class Tools:
+    def __init__(self, stage: Stage, faults: Faults) -> None:
+        self.running: dict[str, Span | None] = {}
+        """The live spans of the tools that are really running, each with the recorded span."""
+        self.unchanged: dict[str, Span] = {}
+        """By live span id, the recorded calls that were made again with the same arguments."""
+        self.refused: list[Span] = []
+        """The calls at which the replay stopped, which have no span of their own."""
+        self.forked = False
+        self._stage, self._judge, self._faults = stage, stage.judge, faults
+        self._used: list[Span] = []
+
+    def answer(self, call: ToolCall) -> Answer | None:
+        stage, live = self._stage, call.span
+        waiting = stage.tape.tools[live.tool or ""]
+        if not stage.has_app and (known := next(iter(waiting or self._used_of(live)), None)):
+            live.side_effect, live.side_effect_source = known.side_effect, known.side_effect_source
+        if (fault := self._faults.for_tool(live)) is not None:  # the recorded result is kept for a retry
+            stage.off_script = True
+            stage.clock.answered(0, failed=True)
+            return fault
+        self.refused.append(live)
+        runs_live = self._runs_live(call)
+        recorded = self._take(call, waiting)
+        if recorded is None and not runs_live and stage.options.unanswered == "stop":
+            self._judge.stop(f"the recording holds no result for this call of `{live.tool}`")
+        self._judge.check()
+        self.refused.pop()
+        if runs_live:
+            self.running[live.span_id] = recorded
+            stage.clock.live_call_begins()
+            if recorded is not None:
+                stage.tape.open(recorded)
+            return None
+        if recorded is None:
+            return failure(live, "error", "not_recorded", LookupError("No result is available for this call."))
+        return self._play(self._after_fork(recorded), call)
+
+    def counterpart(self, asked: Span, among: list[Span]) -> Span | None:
+        """The recorded call that is the same action as a live model's tool_use, which lacks the injected values."""
+        given = loads(asked.arguments or "null")
+        for span in among if isinstance(given, dict) else ():
+            recorded = loads(span.arguments or "{}")
+            injected = {name: recorded.get(name) for name in attributes_of(span).get("injected", ())}
+            live = msgspec.structs.replace(asked, arguments=canonical(given | injected), identity=None)
+            if self._equal(live, [span]) or self._same_action(live, [span]):
+                return span
+        return None
+
+    def ended(self, live: Span) -> None:
+        """Hold the result of a tool that really ran against the recorded one."""
+        self._stage.clock.live_call_ends()
+        if (recorded := self.running.pop(live.span_id)) is not None:
+            comparison = self._judge.compare(_result(recorded), _result(live), ("result",))
+            cause = f"`{live.tool}` returns something else"
+            self._judge.weigh("tool_result", recorded, [(it, cause) for it in comparison.mismatches])
+
+    def _take(self, call: ToolCall, waiting: list[Span]) -> Span | None:
+        stage, live = self._stage, call.span
+        lane = stage.lanes.get(call.run.id)
+        ran = (span for span in waiting if span.outcome not in NEVER_RAN or not stage.has_app)
+        likely = sorted(ran, key=lambda span: (span.call_id != live.call_id, span.run_id != lane))
+        recorded = self._equal(live, likely) or self._same_action(live, likely)
+        may_reuse = recorded is None and stage.off_script and live.side_effect == "read"
+        if may_reuse and (again := self._equal(live, self._used_of(live)[::-1])) is not None:
+            self._judge.differ("extra_call", f"`{live.tool}` is called more often", live)
+            return again
+        nearest = recorded or next(iter(likely), None)
+        if nearest is None or (recorded is None and nearest.call_id != live.call_id and not stage.off_script):
+            arguments = Mismatch(("arguments",), MISSING, loads(live.arguments or "null"))
+            stage.extra(live, f"`{live.tool}` is called, and the recording has no such call", arguments)
+            return None
+        comparison = self._compare(nearest, live)
+        comparison.accept()
+        causes = [(it, f"{_argument(it)} of `{live.tool}` changed") for it in comparison.mismatches]
+        self._judge.weigh("arguments", nearest, causes)
+        if not self._judge.count(comparison):
+            self.unchanged[live.span_id] = nearest
+        elif recorded is None and stage.options.calls_model and stage.off_script:
+            return None  # the model chose another action, of which the recording knows nothing
+        waiting.remove(nearest)
+        self._used.append(nearest)
+        stage.made(call.run, nearest)
+        return nearest
+
+    def _used_of(self, live: Span) -> list[Span]:
+        return [span for span in self._used if span.tool == live.tool]
+
+    def _compare(self, recorded: Span, live: Span) -> Comparison:
+        return self._judge.compare(loads(recorded.arguments or "null"), loads(live.arguments or "null"), ("arguments",))
+
+    def _equal(self, live: Span, spans: list[Span]) -> Span | None:
+        identical = (span for span in spans if span.arguments == live.arguments)
+        matching = (span for span in spans if not self._judge.count(self._compare(span, live)))
+        return next(identical, None) or next(matching, None)
+
+    def _same_action(self, live: Span, spans: list[Span]) -> Span | None:
+        for span in spans:
+            identities = identity_arguments(span, live, self._stage.config)
+            if identities and not self._judge.compare(*identities, ("arguments",)).mismatches:
+                return span
+        return None
+
+    def _runs_live(self, call: ToolCall) -> bool:
+        options, live = self._stage.options, call.span
+        if not (live.tool in options.live_writes or (options.live_tools and live.side_effect == "read")):
+            return False
+        issued = self._stage.placeholders.issued.keys() - self._stage.placeholders.handed_over
+        if any(found[0] not in issued for found in PLACEHOLDER.finditer(live.arguments or "")):
+            self._judge.note(f"`{live.tool}` was answered from the recording, since its arguments are redacted.")
+            return False
+        return True
+
+    def _after_fork(self, recorded: Span) -> Span:
+        stage, fork = self._stage, self._stage.options.fork
+        if fork is None or fork.result is None or self.forked or stage.model_calls != fork.step:
+            return recorded
+        if fork.tool not in (None, recorded.tool):
+            return recorded
+        self.forked = True
+        is_json = recorded.result_is_json is True and _is_json(fork.result)
+        changes = {"outcome": "ok", "error_code": None, "attributes": None, "result_is_json": is_json}
+        return msgspec.structs.replace(recorded, result=fork.result, **changes)
+
+    def _play(self, recorded: Span, call: ToolCall) -> Answer:
+        if is_unfinished(recorded):
+            self._stage.unfinished()
+        if recorded.result_is_json and OPAQUE in (recorded.result or ""):
+            self._judge.doubt_over(
+                f"`{recorded.tool}` returned an object that cannot be rebuilt",
+                "Return JSON values, a dataclass or a pydantic model, and annotate the return type.",
+            )
+        return Answer(recorded, functools.partial(self._stage.produce, recorded, call.function))
+
+
+def _result(span: Span) -> Json:
+    text = span.result or ""
+    return loads(text) if (span.result_is_json or text[:1] in ("{", "[")) and _is_json(text) else text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _argument(mismatch: Mismatch) -> str:
+    return f"the argument `{mismatch.path[1]}`" if len(mismatch.path) > 1 else "the input"

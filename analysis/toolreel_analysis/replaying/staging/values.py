@@ -1,0 +1,102 @@
+"""Answers outside values: the application's own, and the loop's approvals, ledger answers and budget readings."""
+
+import functools
+from collections.abc import Callable
+
+from toolreel.record.run import Run
+from toolreel.record.seams import Answer
+from toolreel.spans.span import Span
+from toolreel.state.ledger import Ledger
+from toolreel.state.tables import open_state
+from toolreel.values.codec import Json, dumps, loads
+from toolreel_analysis.replaying.matching.compare import MISSING, Mismatch
+from toolreel_analysis.replaying.staging.stage import Stage
+from toolreel_analysis.replaying.staging.tools import Tools
+
+_LOOP = "toolreel."
+_LEDGER, _APPROVAL, _REPEAT = "toolreel.ledger", "toolreel.approval", "toolreel.repeat"
+_READINGS = ("toolreel.clock", "toolreel.spend")
+_DOWNSTREAM: dict[str, Json] = {"toolreel.preview": {"preview": ""}, "toolreel.status": ["did_not_happen", None]}
+"""What stands in for a dry run or a status check that the recording lacks. Like a tool, neither ever runs."""
+_ASSUMED: dict[str, Json] = {_APPROVAL: {"approved": True, "by": "replay", "reason": None}, _REPEAT: None}
+
+
+class Values:
+    def __init__(self, stage: Stage, tools: Tools) -> None:
+        self._stage, self._tools = stage, tools
+        options = stage.options
+        self._explores = options.calls_model or options.guards or bool(options.faults)
+        self._guarded = [span for span in stage.tape.spans if span.source == "toolbox" and stage.has_app]
+        self._recorded_ids = {dumps(span.call_id): span for span in self._guarded}
+        self._on_scratch: set[str | None] = set()
+
+    def answer(self, run: Run, live: Span, function: Callable[[], object]) -> Answer | None:
+        stage, name = self._stage, live.name or ""
+        stage.judge.check()
+        is_loops = name.startswith(_LOOP)
+        recorded = self._take(run, name, self._recorded_call(live.arguments) if is_loops else live.arguments)
+        if recorded is not None and not self._is_superseded(recorded):
+            return Answer(recorded, functools.partial(stage.produce, recorded, function))
+        if not is_loops:
+            key = Mismatch(("key",), MISSING, loads(live.arguments)) if live.arguments else None
+            stage.extra(live, f"the value `{name}` is read, and the recording does not hold it", key)
+            stage.judge.stop(f"the recording holds no value `{name}` for this key")
+        if name in _DOWNSTREAM:
+            return Answer(live, lambda: _DOWNSTREAM[name])
+        if name in _ASSUMED and self._guarded and not stage.options.guards:  # else the approver is new, and is asked
+            stage.judge.differ("extra_call", "an approval is asked for, and the recording does not hold it", live)
+            stage.judge.check()
+            return Answer(live, lambda: _ASSUMED[name])
+        if name == _LEDGER:
+            self._on_scratch.add(live.arguments)
+        return None
+
+    def settle(self, span: Span) -> None:
+        """Tell the scratch ledger how a write ended. The loop does not, since the write never ran."""
+        if dumps(span.call_id) not in self._on_scratch or span.outcome in ("rejected", "deduplicated"):
+            return
+        ledger, key = Ledger(open_state(self._stage.config)), span.idempotency_key or ""
+        if span.outcome == "ok":
+            ledger.complete(key, span.span_id, span.result or "")
+        elif span.outcome in ("in_doubt", "timeout"):
+            ledger.doubt(key, span.span_id, alive=False)
+        else:
+            ledger.release(key, span.span_id)
+
+    def _is_superseded(self, recorded: Span) -> bool:
+        """Off the script, the scratch ledger keeps count of the writes. Only what stood in their way is history."""
+        if recorded.name == _LEDGER and self._explores:
+            verdict = loads(recorded.result or "null")
+            return isinstance(verdict, dict) and verdict.get("state") in ("free", "claimed")
+        return recorded.name in _READINGS and self._stage.options.calls_model and self._stage.off_script
+
+    def _recorded_call(self, key: str | None) -> str | None:
+        """The loop's values are kept by call id, and a live model makes up new ones."""
+        if key is None or not self._stage.options.calls_model:
+            return key
+        if key not in self._recorded_ids:
+            asked = [span for span in self._stage.sink.spans.values() if dumps(span.call_id) == key]
+            taken = {id(span) for live, span in self._recorded_ids.items() if live != dumps(span.call_id)}
+            waiting = self._stage.tape.tools[asked[0].tool or ""] if asked else []
+            free = [span for span in waiting if id(span) not in taken]
+            if not free or (counterpart := self._tools.counterpart(asked[0], free)) is None:
+                return key
+            self._recorded_ids[key] = counterpart
+        return dumps(self._recorded_ids[key].call_id)
+
+    def _take(self, run: Run, name: str, key: str | None) -> Span | None:
+        stage = self._stage
+        lane, waiting = stage.lanes.get(run.id), stage.tape.values[name]
+        identical = [span for span in waiting if span.arguments == key]
+        recorded = next((span for span in identical if span.run_id == lane), next(iter(identical), None))
+        for span in waiting if recorded is None and key is not None else ():
+            comparison = stage.judge.compare(loads(span.arguments or "null"), loads(key or "null"))
+            if not comparison.mismatches:
+                comparison.accept()
+                recorded = span
+                break
+        if recorded is not None:
+            waiting.remove(recorded)
+            stage.placeholders.hand_over(recorded.result)
+            stage.clock.reach(recorded.started_at)
+        return recorded

@@ -1,0 +1,148 @@
+"""Sums a finished session up."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+
+from toolreel.spans.span import Span
+from toolreel.values.codec import Json, loads
+from toolreel_analysis.replaying.effects import effect_changes, totals_of
+from toolreel_analysis.replaying.matching.compare import MISSING, Mismatch
+from toolreel_analysis.replaying.result import ABSENT, Difference, EffectChange, Ending, ReplayResult, excerpts
+from toolreel_analysis.replaying.staging.session import Session
+from toolreel_analysis.replaying.staging.stage import Stage, name_of
+from toolreel_analysis.replaying.tape import is_unfinished
+from toolreel_analysis.text import one_line
+from toolreel_analysis.traces.recording import Recording
+
+
+def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> ReplayResult:
+    """`errors` are what the application raised."""
+    stage, judge = session.stage, session.stage.judge
+    live = session.live_spans()
+    stopped = _stopped_by_guards(stage, live) if stage.options.guards else []
+    ending: Ending = "stopped" if judge.stop_reason is not None else _check_end(stage, live, errors)
+    for target in session.faults.unused:
+        judge.note(f"The fault for {target} was not staged: the run made no such call.")
+    effects = _effects(session, live, stopped=ending == "stopped")
+    differences, refusal = list(judge.differences.values()), judge.refusal
+    result = ReplayResult(
+        run_id=run_id,
+        verdict="diverged" if differences else "unreplayable" if refusal else "same",
+        cause=differences[0].cause if differences else refusal.cause if refusal else None,
+        reason=_reason(differences[0], run_id) if differences else str(refusal) if refusal else None,
+        differences=differences,
+        ignored=list(judge.ignored.values()),
+        effects=effects if differences else [],
+        stopped=stopped,
+        before=totals_of(stage.tape.spans),
+        after=totals_of(live),
+        spent_usd=session.live_model.spent,
+        ending=ending,
+        notes=judge.notes + ([f"It could not go on: {refusal}"] if refusal and differences else []),
+        mode=stage.options.mode,
+        recording=_recording(session, run_id),
+    )
+    harmless = refusal is None and ending != "raised" and all(effect.same_identity for effect in effects)
+    result.passed = result.verdict == "same" or (stage.options.fail_on == "effects" and harmless)
+    return result
+
+
+def _stopped_by_guards(stage: Stage, live: list[Span]) -> list[str]:
+    """The calls that ran when they were recorded, and that a guard has now kept from running."""
+    stopped, waiting = [], [span for span in stage.tape.unmade() if span.kind == "tool"]
+    for span in (span for span in live if span.source == "toolbox" and span.outcome in ("rejected", "deduplicated")):
+        if recorded := next((it for it in waiting if (it.tool, it.call_id) == (span.tool, span.call_id)), None):
+            waiting.remove(recorded)
+            stage.tape.tools[recorded.tool or ""].remove(recorded)
+            why = "a repeat of a write that was done" if span.outcome == "deduplicated" else span.error_code
+            stage.judge.differ("guarded", f"a guard stops `{span.tool}`: {why}", recorded)
+            stopped.append(f"step {recorded.step}: {span.tool} {one_line(recorded.arguments or '', 120)}: {why}")
+    return stopped
+
+
+def _check_end(stage: Stage, live: list[Span], errors: Sequence[BaseException]) -> Ending:
+    """The application ended by itself: with what was recorded, and having made every call?"""
+    judge, tape = stage.judge, stage.tape
+    recorded_runs = {span.run_id: span for span in tape.spans if span.kind == "run"}
+    pairs = [
+        (recorded_runs[lane], span)
+        for span in live
+        if span.kind == "run" and (lane := stage.lanes.get(span.run_id, "")) in recorded_runs
+        if recorded_runs[lane].source == span.source
+    ]
+    # Where no run saw the exception, a call that failed in the same way accounts for it.
+    failures = [span for span in tape.spans if span.error_code and (span.kind == "run" or not recorded_runs)]
+    names = {span.error_code for span in failures}
+    api_failed = any(span.kind == "model" for span in failures)
+    new = [it for it in errors if type(it).__name__ not in names and not (api_failed and hasattr(it, "request"))]
+    if new and judge.doubt is not None:
+        judge.refusal = judge.doubt
+        return "raised"
+    unmade = [span for span in tape.unmade() if span.kind == "tool" or not stage.options.calls_model]
+    if new:
+        place, name = next(iter(unmade), tape.spans[0]), type(new[0]).__name__
+        judge.differ("raised", f"the application raised {name}", place, Mismatch(("error",), MISSING, str(new[0])))
+    if unmade:
+        judge.differ("ended_early", f"the run ended without a recorded call of {name_of(unmade[0])}", unmade[0])
+    for recorded, replayed in reversed(pairs):
+        if recorded.outcome != "cancelled" and not is_unfinished(recorded):
+            before, after = _end_of_run(recorded), _end_of_run(replayed)
+            if recorded.result is None:
+                after.pop("result", None)
+            mismatches = judge.compare(before, after).mismatches
+            judge.weigh("result", recorded, [(it, _END_CAUSES[str(it.path[0])]) for it in mismatches])
+    return "raised" if new else "finished"
+
+
+_END_CAUSES = {
+    "status": "the run ended with another status",
+    "error": "the run raised another error",
+    "result": "the run returned another value",
+}
+
+
+def _end_of_run(span: Span) -> dict[str, Json]:
+    result = loads(span.result) if span.result is not None and span.result_is_json else span.result
+    end = {"status": span.outcome, "error": span.error_code and f"{span.error_code}: {span.error}", "result": result}
+    return {name: value for name, value in end.items() if value is not None}
+
+
+def _effects(session: Session, live: list[Span], *, stopped: bool) -> list[EffectChange]:
+    stage, unchanged = session.stage, session.tools.unchanged
+    if not stage.judge.differences and not stopped:
+        return []
+
+    def comparable(span: Span) -> Span:
+        if span.span_id in unchanged:
+            return msgspec.structs.replace(span, arguments=unchanged[span.span_id].arguments)
+        arguments, identity = (it and stage.placeholders.conceal(it) for it in (span.arguments, span.identity))
+        return msgspec.structs.replace(span, arguments=arguments, identity=identity)
+
+    checked = stage.checked_up_to if stopped else math.inf
+    return [
+        msgspec.structs.replace(change, change="unreached")
+        if change.change == "dropped" and it.seq > checked
+        else change
+        for change, it in effect_changes(stage.tape.spans, [comparable(it) for it in live if it.tool], stage.config)
+    ]
+
+
+def _reason(difference: Difference, run_id: str) -> str:
+    where = [f"step {difference.step}" if difference.step else None, difference.path]
+    if difference.run_id != run_id and difference.kind != "extra_call":
+        where.insert(0, f"run {difference.run_id}")
+    reason = difference.cause + (f" ({place})" if (place := ", ".join(filter(None, where))) else "")
+    if difference.recorded is None and difference.replayed is None:
+        return reason
+    before, after = (ABSENT if it is None else it for it in (difference.recorded, difference.replayed))
+    before, after = (one_line(it, 100) for it in excerpts(before, after, context=25))
+    return f"{reason}: {after}" if difference.recorded is None else f"{reason}: was {before}, now {after}"
+
+
+def _recording(session: Session, run_id: str) -> Recording:
+    sink = session.stage.sink
+    spans = sorted(sink.spans.values(), key=lambda span: span.seq)
+    is_known = any(span.run_id == run_id for span in spans)
+    return Recording(run_id if is_known or not spans else spans[0].run_id, spans, sink.history, {})
