@@ -55,8 +55,7 @@ def _million_calls(folder: Path, calls: int) -> list[Row]:
     query = f"SELECT count(*) FROM '{store}/spans/*/*.parquet' WHERE regexp_matches(result, '(?i){_PHRASES}')"
     scan = best_of(lambda: duckdb.connect().execute(query).fetchall(), rounds=3)
     first = _cold(store, rounds=2)
-    more = build_store(folder / "more", spans=spans // 100, days=8)
-    _merge(more, store)
+    _add_a_day(store, folder / "more", spans // 100)
     second = _run([*TOOLREEL, "detect", "--store", store])
     one_run = _run([*TOOLREEL, "detect", "--store", store, "--run", "none"])
     work = f"Detect on {calls:,} calls with 1 KB results"
@@ -114,9 +113,13 @@ def _as_openai(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield {"role": message["role"], "content": text, "tool_calls": calls}
 
 
-def _merge(source: Path, store: Path) -> None:
-    for file in source.glob("*/date=*/*.parquet"):
-        file.rename((store / file.relative_to(source)).with_stem(f"more{file.stem}"))
+def _add_a_day(store: Path, scratch: Path, spans: int) -> None:
+    """Runs are seeded by their date, so new ones must come from a day that the store lacks."""
+    days = len(list(store.glob("spans/date=*"))) + 1
+    build_store(scratch, spans=spans * days, days=days)
+    for day in scratch.glob("*/date=*"):
+        if not (target := store / day.relative_to(scratch)).exists():
+            day.rename(target)
 
 
 def _cold(store: Path, *, rounds: int) -> _Cost:

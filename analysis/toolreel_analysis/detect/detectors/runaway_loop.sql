@@ -125,7 +125,7 @@ loops AS (
         run_id,
         count(*) AS wasted_calls,
         first({'kind': kind, 'tool': tool, 'arguments': arguments, 'said': said, 'span_id': span_id, 'period': period,
-            'times': CASE kind WHEN 'failure_streak' THEN streak WHEN 'near_identical' THEN wordings ELSE times END} ORDER BY kind ISNULL, times DESC, seq, span_id) AS worst
+            'times': CASE kind WHEN 'failure_streak' THEN streak WHEN 'near_identical' THEN wordings ELSE times END} ORDER BY kind ISNULL, times DESC, NOT failed, seq, span_id) AS worst
     FROM wasted
     GROUP BY run_id
 ),

@@ -1,0 +1,99 @@
+"""The detectors that judge single calls and replies."""
+
+import pytest
+
+from tests.analysis.detect.stories import NOON, did, found, judged, said, story, user
+
+ASK = user("Refund order 1042, please.")
+LOOK = did("get_order", '{"id": "ORD-1042", "card": "card_77"}', order_id="1042")
+REFUND = did("issue_refund", order_id="ORD-1042")
+FAILED = did("issue_refund", "Declined", "error", order_id="ORD-1042")
+DOUBT = did("issue_refund", "Timed out", "timeout", order_id="ORD-1042")
+EMAIL = did("send_email", to="ann@example.com")
+OPEN = {"outcome_source": "pending"}
+NO_ANSWER = did("get_order", None, "unanswered", order_id="1042")
+
+CASES = {
+    "claimed_without_call": {
+        "no lookup": ("medium", [ASK, said("I checked your order, and it ships today.")]),
+        "no refund": ("high", [ASK, LOOK, said("Sorry about that. I’ve issued a full refund of $10.50.")]),
+        "the call failed": ("high", [ASK, LOOK, FAILED, said("Your refund has been processed.")]),
+        "something else was done": ("high", [ASK, EMAIL, said("I have refunded the order.")]),
+        "true": (None, [ASK, LOOK, REFUND, said("I looked it up and I've refunded it.")]),
+        "a tool with an odd name": (None, [ASK, did("do_it"), said("I have refunded the order.")]),
+        "retried": (None, [ASK, FAILED, REFUND, said("I have refunded the order.")]),
+        "a promise": (None, [ASK, said("I will refund it. Once I have refunded it, you get an email.")]),
+        "a denial": (None, [ASK, FAILED, said("I have not refunded it.")]),
+        "a report": (None, [ASK, LOOK, said("The order has been cancelled.")]),
+        "writing": (None, [ASK, said("I've updated the draft below.")]),
+    },
+    "dropped_tool_call": {
+        "skipped": ("high", [ASK, [LOOK, NO_ANSWER], said("Done.")]),
+        "ended": ("medium", [ASK, NO_ANSWER]),
+        "open": (None, [ASK, NO_ANSWER | OPEN]),
+        "structured output": (None, [ASK, did("final_result", None, "unanswered")]),
+    },
+    "ungrounded_id": {
+        "invented": ("high", [ASK, LOOK, did("issue_refund", payment_id="card_9921")]),
+        "invented, and seen only later": ("high", [ASK, did("pay", "paid acct_5521", accountId="acct_5521")]),
+        "invented and refused": ("low", [ASK, did("get_user", "Not found", "error", user_id="john_123")]),
+        "from a result": (None, [ASK, LOOK, did("issue_refund", payment_id="card_77")]),
+        "from the user": (None, [ASK, REFUND]),
+        "new": (None, [ASK, did("create_ticket", ticket_id="T-9001", request_id="r-5512")]),
+        "injected": (None, [ASK, did("pay", span={"attributes": '{"injected":["tenant_id"]}'}, tenant_id="t-8812")]),
+    },
+    "parallel_writes": {
+        "announced before its outcome": ("low", [[REFUND, EMAIL]]),
+        "half done": ("medium", [[FAILED, EMAIL]]),
+        "one record": ("medium", [[did("update_order", order_id="A1", size=size) for size in "SM"]]),
+        "in turn": (None, [REFUND, EMAIL]),
+        "a batch": (None, [[did("send_email", to=name) for name in "abc"]]),
+        "with a read": (None, [[LOOK, REFUND]]),
+    },
+    "unresolved_write": {
+        "forgotten": ("high", [DOUBT, did("get_weather", city="Oslo")]),
+        "crashed": ("high", [DOUBT | {"outcome": "in_doubt", "outcome_source": "abandoned"}]),
+        "checked": (None, [DOUBT, did("list_refunds", order_id="ORD-1042")]),
+        "running": (None, [DOUBT | {"outcome": "in_doubt"} | OPEN]),
+        "a read": (None, [did("get_order", "Timed out", "timeout")]),
+    },
+    "unapproved_external": {
+        "approved": (None, [REFUND | {"approval": "approved"}]),
+        "round the guard": ("medium", [REFUND]),
+        "despite a denial": ("high", [REFUND | {"approval": "denied"}]),
+        "denied": (None, [REFUND | {"approval": "denied", "outcome": "rejected"}]),
+        "a log": (None, [REFUND | {"source": "import"}]),
+        "never guarded": (None, [EMAIL]),
+    },
+    "invalid_arguments": {
+        "rejected": ("medium", [did("get_order", "Bad", "rejected", span={"error_code": "invalid_arguments"})]),
+        "corrected": ("low", [did("get_order", "TypeError: got an unexpected keyword argument 'n'", "error"), LOOK]),
+        "unknown tool": ("medium", [did("teleport", "Error: unknown tool teleport", "error")]),
+        "not found": (None, [did("get_order", "Error: order not found", "error")]),
+    },
+    "oversized_result": {
+        "long": ("low", [did("get_logs", "a line\n" * 10_000)]),
+        "an image": (None, [did("get_photo", '[{"source":{"data":"' + "iVBO" * 50_000 + '"}}]')]),
+        "short": (None, [LOOK]),
+    },
+}
+FINDINGS = {name: judged(name, {case: it[1] for case, it in cases.items()}) for name, cases in CASES.items()}
+
+
+@pytest.mark.parametrize(("detector", "case"), [(name, case) for name, cases in CASES.items() for case in cases])
+def test_severity_or_silence(detector, case):
+    expected = CASES[detector][case][0]
+    assert [finding["severity"] for finding in FINDINGS[detector](case)] == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize("detector", ["claimed_without_call", "ungrounded_id"])
+def test_earlier_turns_count_and_unrecorded_ones_get_the_benefit_of_the_doubt(detector):
+    turn = [user("Thanks."), did("update_card", card_id="card_9921"), said("I have emailed you a receipt.")]
+    findings = found(
+        detector,
+        story("first", user("My card is card_9921."), EMAIL, conversation_id="chat"),
+        story("second", *turn, conversation_id="chat", first_position=4, at=NOON + 1000),
+        story("inherits", *turn, first_position=4),
+        story("fresh", *turn),
+    )
+    assert [finding["run_id"] for finding in findings] == ["fresh"]

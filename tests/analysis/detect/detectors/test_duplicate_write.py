@@ -1,0 +1,93 @@
+import pytest
+
+from tests.analysis.detect.stories import MINUTE, NOON, did, found, judged, story
+from toolreel.config import ToolConfig
+
+REFUND = did("issue_refund", order="A1", amount=10)
+TIMED_OUT = did("issue_refund", "Timed out", "timeout", order="A1", amount=10)
+
+
+def email(body, to="ann@example.com"):
+    return did("send_email", to=to, body=body)
+
+
+DUPLICATES = {
+    "twice": ([REFUND, REFUND], "identical", "high"),
+    "10 and 10.0": ([REFUND, did("issue_refund", order="A1", amount=10.0)], "identical", "high"),
+    "sent again after a timeout": ([TIMED_OUT, REFUND], "blind_retry", "high"),
+    "note reworded": (
+        [did("issue_refund", order="A1", note="damaged"), did("issue_refund", order="A1", note="it came broken")],
+        "reworded",
+        "high",
+    ),
+    "email reworded": (
+        [email("Your refund for order 7 is on its way."), email("Your refund for order 7 is now on its way!")],
+        "reworded",
+        "high",
+    ),
+    "an unrelated write between": ([REFUND, email("Done."), REFUND], "identical", "high"),
+    "five times": ([REFUND] * 5, "identical", "high"),
+    "reversible": ([did("create_ticket", title="Leak")] * 2, "identical", "medium"),
+    "class guessed": ([did("addRow", span={"side_effect_source": "name"}, row=1)] * 2, "identical", "low"),
+}
+INNOCENT = {
+    "answered from the ledger": [REFUND, did("issue_refund", "ok", "deduplicated", order="A1", amount=10)],
+    "retry after a definite failure": [did("issue_refund", "No funds", "error", order="A1", amount=10), REFUND],
+    "retry after a check": [TIMED_OUT, did("get_refunds", "[]", order="A1"), REFUND],
+    "open, close, open": [did("reopen_ticket", id=1), did("close_ticket", id=1), did("reopen_ticket", id=1)],
+    "close, open, close": [did("close_ticket", id=1), did("reopen_ticket", id=1), did("close_ticket", id=1)],
+    "book, cancel, book": [did("book_room", room=4), did("cancel_booking", id="B9"), did("book_room", room=4)],
+    "set back": [did("set_mode", mode="a"), did("set_mode", mode="b"), did("set_mode", mode="a")],
+    "another order": [REFUND, did("issue_refund", order="A2", amount=10)],
+    "two invoices": [did("pay", to="X", amount=5, memo=f"Invoice {number}") for number in (7, 8)],
+    "two different emails": [email("Your refund is on its way."), email("Here is the label for the return.")],
+    "two different notes": [did("add_note", id=1, note=note) for note in ("Called the bank", "Waiting for a photo")],
+    "allowed by an approver": [REFUND, REFUND | {"attributes": '{"repeat_of":"abc"}'}],
+    "still running": [REFUND, REFUND | {"outcome": "in_doubt", "outcome_source": "pending"}],
+    "reads": [did("get_order", id=1)] * 2,
+    "unknown class": [did("bash", command="make")] * 2,
+}
+findings_in = judged("duplicate_write", {name: case[0] for name, case in DUPLICATES.items()} | INNOCENT)
+
+
+@pytest.mark.parametrize("name", DUPLICATES)
+def test_flags(name):
+    [finding] = findings_in(name)
+    assert (finding["details"]["kind"], finding["severity"]) == DUPLICATES[name][1:]
+
+
+@pytest.mark.parametrize("name", INNOCENT)
+def test_leaves_alone(name):
+    assert findings_in(name) == []
+
+
+def test_points_at_every_call_and_quotes_two():
+    [finding] = findings_in("five times")
+    assert len(finding["related"]) == finding["details"]["count"] == 5
+    assert finding["span_id"] == finding["related"][1]
+    assert finding["evidence"].count('issue_refund({"amount":10,"order":"A1"})') == 2
+
+
+def test_the_identity_decides_what_is_the_same_action():
+    calls = [did("issue_refund", order="A1", amount=amount) for amount in (10, 12)]
+    [finding] = found("duplicate_write", story("r", *calls), tools={"issue_refund": ToolConfig(identity=("order",))})
+    assert finding["details"]["kind"] == "reworded"
+
+
+def test_across_runs_by_conversation_or_by_customer_within_the_window():
+    def later(minutes):
+        return NOON + minutes * MINUTE
+
+    findings = found(
+        "duplicate_write",
+        story("turn-1", REFUND, conversation_id="chat", tags={"customer": "cy"}),
+        story("turn-2", REFUND, conversation_id="chat", tags={"customer": "cy"}, at=later(1)),
+        story("ann-1", REFUND, tags={"customer": "ann"}),
+        story("ann-2", REFUND, tags={"customer": "ann"}, at=later(30)),
+        story("ann-3", REFUND, tags={"customer": "ann"}, at=later(300)),
+        story("bob", REFUND, tags={"customer": "bob"}, at=later(31)),
+    )
+    assert sorted((it["run_id"], it["details"]["kind"], it["details"]["first_run_id"]) for it in findings) == [
+        ("ann-2", "same_customer", "ann-1"),
+        ("turn-2", "other_run", "turn-1"),
+    ]

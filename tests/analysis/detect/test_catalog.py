@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+
+from tests.analysis.detect.stories import did, save, story
+from toolreel.errors import ToolreelError
+from toolreel_analysis import Traces
+from toolreel_analysis.detect import detect
+
+BIG_REFUND = """
+-- Setting: limit = 100  # in dollars
+-- Needs: refunds: FROM tool_calls WHERE tool = 'issue_refund'
+SELECT run_id, span_id, tool, 'high' AS severity, 'Over ' || $limit AS summary
+FROM tool_calls WHERE (arguments ->> 'amount')::DOUBLE > $limit;  -- a closing remark
+"""
+
+
+@pytest.fixture(autouse=True)
+def refunds(store):
+    save(store, story("small", did("issue_refund", amount=50)), story("big", did("issue_refund", amount=500)))
+    Path("detectors").mkdir()
+
+
+def flagged(store):
+    return [(it["detector"], it["run_id"], it["summary"]) for it in Traces(store).rows("FROM findings ORDER BY 2, 4")]
+
+
+def test_a_dropped_in_file_is_a_detector_with_settings(store):
+    Path("detectors/big_refund.sql").write_bytes(BIG_REFUND.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert flagged(store) == [("big_refund", "big", "Over 100")]
+    Path("toolreel.toml").write_text("[detectors.big_refund]\nlimit = 10")
+    assert flagged(store) == [("big_refund", "big", "Over 10"), ("big_refund", "small", "Over 10")]
+
+
+def test_a_detector_can_read_another_that_is_turned_off(store):
+    Path("detectors/big_refund.sql").write_text(BIG_REFUND)
+    Path("detectors/alert.sql").write_text("SELECT run_id, 'Page someone' AS summary FROM big_refund")
+    Path("toolreel.toml").write_text("[detectors.big_refund]\nenabled = false")
+    assert flagged(store) == [("alert", "big", "Page someone")]
+
+
+def test_skipped_detectors_come_with_reasons(store):
+    Path("detectors/faxes.sql").write_text(BIG_REFUND.replace("refunds", "faxes").replace("issue_refund", "fax"))
+    Path("toolreel.toml").write_text("[detectors.runaway_loop]\nenabled = false")
+    skipped = detect(Traces(store))
+    assert (skipped["faxes"], skipped["runaway_loop"]) == ("there are no faxes", "turned off in the config")
+    assert "duplicate_write" not in skipped
+    assert flagged(store) == []
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("[detectors.runaway_lop]", "'runaway_lop' is unknown. Choose from: .*runaway_loop"),
+        ("[detectors.runaway_loop]\nrepeats = 3", "'repeats' is unknown. Choose from: .*min_repeats"),
+        ("[detectors.runaway_loop]\nmin_repeats = '3'", "min_repeats takes a value like its default, 3, not '3'"),
+        ("[detectors.runaway_loop]\nmin_repeats = -1", "min_repeats takes"),
+        ("[detectors]\nrunaway_loop = false", "enabled = false"),
+        ("[detectors]\nfolder = 'nowhere'", "does not name a folder"),
+    ],
+)
+def test_a_bad_setting_is_named(store, config, message):
+    Path("toolreel.toml").write_text(config)
+    with pytest.raises(ToolreelError, match=message):
+        flagged(store)
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT run_id, nope AS summary FROM runs", "nope"),
+        ("SELECT run_id FROM runs", "column named summary"),
+        ("SELECT run_id, 'x' AS summary, 'dire' AS severity FROM runs", "'low', 'medium', 'high'"),
+        ("DROP VIEW runs", "exactly one SELECT"),
+        ("-- Setting: limit\nSELECT 1", "write a setting as"),
+        ("-- Needs: refunds\nSELECT 1", "write a need as"),
+    ],
+)
+def test_a_bad_detector_is_named(store, sql, message):
+    Path("detectors/mine.sql").write_text(sql)
+    with pytest.raises(ToolreelError, match=f"(?s)mine.sql.*{message}"):
+        flagged(store)
