@@ -11,7 +11,9 @@ from pathlib import Path
 import streamlit as st
 
 from toolreel.errors import ToolreelError
+from toolreel.store import health
 from toolreel_analysis.browse.runs import latest_activity
+from toolreel_analysis.detect import detect
 from toolreel_dashboard.pages import conversation, findings, overview, replay, run, runs, sql, tools
 from toolreel_dashboard.site import Site
 from toolreel_dashboard.ui.html import notice, show
@@ -59,12 +61,20 @@ def draw(site: Site) -> None:
 
 def draw_page(site: Site, page: Draw) -> None:
     """A page, or else what stands in its way."""
+    traces, top = site.traces, st.empty()
     try:
-        st.session_state["drawn"] = site.traces.advance()
-        if latest_activity(site.traces) is None:
-            show("welcome", store=site.traces.config.store, quoted=shlex.quote(site.traces.config.store))
+        st.session_state["drawn"] = traces.advance()
+        if latest_activity(traces) is None:
+            show("welcome", store=traces.config.store, quoted=shlex.quote(traces.config.store))
         else:
+            if page not in (tools.draw, sql.draw):
+                with top, st.spinner("Checking new runs for findings", show_time=True):
+                    detect(traces)
             page(site)
+        # Last, since a damaged file is found by the query that meets it.
+        if missing := health.notices(traces.store):
+            with top:
+                notice("Some data is missing", "\n".join(missing), tone="warn")
     except (ToolreelError, OSError) as error:
         notice("This page cannot be shown", str(error), tone="bad")
     except Exception as error:

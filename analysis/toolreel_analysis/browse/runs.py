@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
+from toolreel.values.codec import dumps
 from toolreel_analysis.browse.cache import Row, rows
 from toolreel_analysis.browse.trends import FAILED, WHEN
 from toolreel_analysis.detect.view import SEVERITIES
@@ -109,16 +110,17 @@ def latest_activity(traces: Traces) -> float | None:
 def _matching(search: str) -> str:
     needle = literal(search.lower())
     # Arguments and messages are stored as JSON, where quotes and line breaks are escaped.
-    escaped = f"to_json({needle})::VARCHAR[2:-2]"
+    escaped = literal(dumps(search.lower())[1:-1])
     ids = ("idempotency_key", "run_id", "conversation_id", "trace_id", "span_id", "call_id")
     conditions = [
         *(f"starts_with({column}, {literal(search)})" for column in ids),
         *(f"contains(lower({column}), {needle})" for column in ("arguments", "result", "error")),
     ]
-    if '"' in search or "\\" in search:
+    if escaped != needle:
         conditions.append(f"contains(lower(arguments), {escaped})")
     return f"""SELECT run_id FROM spans WHERE {" OR ".join(conditions)}
-        UNION ALL SELECT run_id FROM messages WHERE contains(lower(content), {escaped}) AND contains(lower(text), {needle})"""
+        UNION ALL SELECT run_id FROM messages
+        WHERE contains(lower(content), {escaped}) AND contains(lower(text), {needle})"""
 
 
 def _described(traces: Traces, runs: list[Row]) -> list[Row]:

@@ -37,15 +37,16 @@ class SteadyTraces(Traces):
         return (self.snapshot() if time.monotonic() - self._held_since < rest else self._take()).version
 
     def read(self, action: Callable[[Connection], T]) -> T:
-        version, start = self.snapshot().version, time.monotonic()
-        try:
-            return super().read(action)
-        except QueryError:
-            if self._take().version == version:
-                raise
-            return super().read(action)  # upkeep may have replaced a file of the snapshot that was held
-        finally:
-            self._reading_seconds += time.monotonic() - start
+        while True:
+            held, start = self.snapshot(), time.monotonic()
+            try:
+                return super().read(action)
+            except QueryError:
+                # Worth another try only if a file that was held has been replaced, or set aside as damaged.
+                if held.stats.keys() <= self._take().stats.keys():
+                    raise
+            finally:
+                self._reading_seconds += time.monotonic() - start
 
     def _take(self) -> Snapshot:
         latest = super().snapshot()

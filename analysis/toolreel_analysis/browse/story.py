@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, pairwise
 
 from toolreel.spans.span import Span
 from toolreel_analysis.traces.recording import Recording
@@ -52,7 +53,7 @@ class Story:
 
         Args:
             alike: Calls known to be in a loop, which count as repeats even where their arguments differ.
-            keep: Spans that stay in view.
+            keep: Calls whose rounds stay in view.
         """
         marks = [
             (index, step)
@@ -66,13 +67,18 @@ class Story:
         shown: list[Step] = []
         done = 0
         for start, period, rounds in _loops(keys):
-            calls = [step for _, step in marks[start : start + period * rounds] if isinstance(step, Span)]
-            ends_alike = [call.result for call in calls[:period]] == [call.result for call in calls[-period:]]
-            hidden = calls[period : None if ends_alike else -period]
-            first, last = marks[start + period - 1][0] + 1, marks[start + period + len(hidden) - 1][0] + 1
-            shown += [*self.steps[done:first], Fold(calls[:period], len(hidden) // period, hidden)]
-            shown += [step for step in self.steps[first:last] if isinstance(step, Span) and step.span_id in keep]
-            done = last
+            places = [marks[start + period * it : start + period * (it + 1)] for it in range(rounds)]
+            calls = [[step for _, step in place if isinstance(step, Span)] for place in places]
+            stays = [any(call.span_id in keep for call in one_round) for one_round in calls]
+            stays[-1] |= [call.result for call in calls[0]] != [call.result for call in calls[-1]]
+            for stay, group in groupby(range(1, rounds), stays.__getitem__):
+                if not stay and len(numbers := list(group)) > 1:
+                    hidden = [call for number in numbers for call in calls[number]]
+                    shown += [
+                        *self.steps[done : places[numbers[0] - 1][-1][0] + 1],
+                        Fold(calls[0], len(numbers), hidden),
+                    ]
+                    done = places[numbers[-1]][-1][0] + 1
         return [*shown, *self.steps[done:]]
 
     def _place(self, item: Said | Span) -> tuple[int, ...]:
@@ -87,7 +93,7 @@ class Story:
         for run in self.recording.spans:
             if run.kind == "run" and run.run_id != self.recording.run_id and run.run_id not in anchors:
                 path = [run, *self._ancestors(run)][::-1]
-                entries = [(outer, inner) for outer, inner in zip(path, path[1:], strict=False) if inner.kind == "run"]
+                entries = [(outer, inner) for outer, inner in pairwise(path) if inner.kind == "run"]
                 anchors[run.run_id] = tuple(
                     part
                     for outer, inner in entries

@@ -1,5 +1,7 @@
 """Runs, findings, cost and latency over time, in UTC."""
 
+from datetime import datetime
+
 from toolreel_analysis.browse.cache import Row
 from toolreel_analysis.browse.trends import Series, finding_series, run_series
 from toolreel_analysis.charts.chart import ACCENT, AMBER, DURATION_LABEL, GREY, RED, TEAL, Chart, Spec, colour_by
@@ -66,7 +68,7 @@ def _bars(series: Series, points: list[Row], colours: dict[str, str], name: str,
 def _over_time(series: Series, points: list[Row], colours: dict[str, str], name: str, number: str) -> Spec:
     width = int(series.width.total_seconds() * 1000)
     days = (series.end - series.start).days
-    extent = {"domainMin": series.start.timestamp() * 1000, "domainMax": series.end.timestamp() * 1000}
+    extent = {"domainMin": _instant(series.start), "domainMax": _instant(series.end)}
     when = {"field": "time", "type": "temporal", "scale": {"type": "utc", **extent}}
     ticks = {"format": "%b %Y" if days > 300 else "%b %-d" if days > 3 else "%H:%M", "tickCount": 5, "grid": False}
     return {
@@ -83,4 +85,15 @@ def _over_time(series: Series, points: list[Row], colours: dict[str, str], name:
                 {"field": "value", "type": "quantitative", "title": name, "format": number},
             ],
         },
+    }
+
+
+def _instant(time: datetime) -> Spec:
+    return {
+        "year": time.year,
+        "month": time.month,
+        "date": time.day,
+        "hours": time.hour,
+        "minutes": time.minute,
+        "utc": True,
     }

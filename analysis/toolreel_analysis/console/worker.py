@@ -62,7 +62,7 @@ def _locked(snapshot: Snapshot, config: Config, findings: pa.Table | None, limit
         }
     )
     for table in TABLES:
-        connection.register(table, _dataset(snapshot, table))
+        connection.register(table, _dataset(config.store, snapshot, table))
     if findings is not None:
         connection.register("findings", findings)
     create_views(connection, config)
@@ -73,10 +73,15 @@ def _locked(snapshot: Snapshot, config: Config, findings: pa.Table | None, limit
     return connection
 
 
-def _dataset(snapshot: Snapshot, table: Table) -> ds.Dataset:
+def _dataset(location: str, snapshot: Snapshot, table: Table) -> ds.Dataset:
     schema = arrow_schema(table).append(_DATE)
     partitioning = ds.partitioning(pa.schema([_DATE]), flavor="hive")
-    sealed = ds.dataset(snapshot.files[table], schema=schema, format="parquet", partitioning=partitioning)
+    paths, filesystem = [path.removeprefix("s3://") for path in snapshot.files[table]], None
+    if "://" in location:
+        from toolreel_analysis.traces.remote import arrow_filesystem
+
+        filesystem = arrow_filesystem(location, snapshot.stats)
+    sealed = ds.dataset(paths, schema, "parquet", filesystem, partitioning, location.removeprefix("s3://"))
     unsealed = [
         ds.dataset(rows.append_column(_DATE, pa.repeat(day, len(rows)))) for day, rows in snapshot.unsealed[table]
     ]

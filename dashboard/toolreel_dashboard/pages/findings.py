@@ -26,7 +26,6 @@ def draw(site: Site) -> None:
     selection = replace(selection, agent=agent)
     status, detector = None if shown == "all" else shown, url.get("detector")
     counts = [it for it in findings.by_detector(traces, selection, status=status) if severity in (None, it["severity"])]
-    show("detectors", counts=counts, chosen=detector)
     listing = findings.inbox(
         traces, selection, status=status, severity=severity, detector=detector, page=url.number("page") or 1
     )
@@ -35,12 +34,16 @@ def draw(site: Site) -> None:
     if asked and chosen is None:
         notice("That finding is gone", "Its run was deleted, or the detectors no longer flag it.", tone="warn")
     chosen = chosen or next(iter(listing.rows), None)
-    if chosen is None:
+    if chosen is None and not counts:
         part("blank", "No findings match these filters.")
         return
-    left, right = st.columns([2, 3])
-    with left:
+    rail, middle, right = st.columns([1, 1.75, 3.25])
+    with rail:
+        show("detectors", counts=counts, chosen=detector)
+    with middle:
         show("inbox", listing=listing, chosen=chosen)
+    if chosen is None:
+        return
     with right, st.container(key="card-finding"):
         show("finding_head", finding=chosen)
         _actions(site, chosen)

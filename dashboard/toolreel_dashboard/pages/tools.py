@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from toolreel.state import writes_in_doubt
 from toolreel_analysis import charts
 from toolreel_analysis.browse import runs, tools
 from toolreel_analysis.browse.cache import Row
@@ -45,6 +46,7 @@ def draw(site: Site) -> None:
         sizes=tools.result_sizes(traces, selection),
         errors=tools.commonest_errors(traces, selection, tool, limit=_LISTED) if tool else [],
         in_doubt=tools.writes_in_doubt(traces, selection, tool, limit=_LISTED),
+        unsettled={write.key for write in writes_in_doubt(traces.config) if not write.still_running},
         unused=of_tool(tools.unused_tools(traces, selection)),
         changes=[
             (it, line_differences(formats.pretty(it["before"]), formats.pretty(it["definition"]))) for it in changes

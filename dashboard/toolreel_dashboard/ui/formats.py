@@ -47,11 +47,11 @@ def size(octets: float | None) -> str:
 
 
 def moment(time: str | None) -> str:
-    """An ISO 8601 time, in UTC. The year is shown unless it is this one."""
+    """An ISO 8601 time, in UTC. The year is shown only where it could be mistaken."""
     if time is None:
         return UNKNOWN
     then = datetime.fromisoformat(time).astimezone(UTC)
-    year = "" if then.year == datetime.now(UTC).year else f" {then.year}"
+    year = "" if abs((datetime.now(UTC) - then).days) < 180 else f" {then.year}"
     return f"{then:%b} {then.day}{year}, {then:%H:%M:%S}"
 
 

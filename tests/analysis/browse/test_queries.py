@@ -1,0 +1,121 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import toolreel
+from tests.dashboard.incidents import play
+from toolreel.spans.span import Span
+from toolreel.testing import call
+from toolreel_analysis import Traces, charts
+from toolreel_analysis.browse import runs, tools, trends
+from toolreel_analysis.browse.reading import read_runs
+from toolreel_analysis.browse.steady import SteadyTraces
+from toolreel_analysis.traces.selection import Selection
+
+DAY = datetime(2026, 3, 10, tzinfo=UTC)
+
+
+def ids(listing):
+    return [row["run_id"] for row in listing.rows]
+
+
+def timed(config, *runs_made):
+    """Traces of runs given as (hours after DAY, status, latency of the run and of its one call)."""
+    spans = []
+    for number, (hours, status, latency) in enumerate(runs_made):
+        start = int((DAY + timedelta(hours=hours)).timestamp() * 1e6)
+        common = {"source": "run", "trace_id": "t", "run_id": f"r{number}", "started_at": start, "latency_ms": latency}
+        spans.append(Span(kind="run", span_id=f"r{number}", seq=start, outcome=status, **common))
+        spans.append(Span(kind="tool", span_id=f"t{number}", seq=start + 1, tool="get", outcome="ok", **common))
+    return Traces.of(spans, config)
+
+
+def test_search_finds_text_in_any_case_and_keys_by_their_start(traces):
+    play("a", 'Say "100%" twice', [call("look_up", order="Größe_7"), "It's done."])
+    play("b", "Another\nline", [call("track", order="8"), "No."])
+    key = traces.sql("SELECT idempotency_key FROM tool_calls WHERE run_id = 'b'").item()
+    expected = {'"100%"': ["a"], "GRÖßE_": ["a"], "it's": ["a"], "CARRIER": ["b"], f" {key[:12]} ": ["b"], "role": []}
+    assert {text: ids(runs.list_runs(traces, Selection(), search=text)) for text in expected} == expected
+
+
+def test_pages_hold_each_run_once_in_order(traces):
+    made = timed(traces.config, *[(hour, "ok", 10.0 - hour) for hour in range(5)])
+    pages = [runs.list_runs(made, Selection(), page=page, size=2) for page in (1, 2, 3)]
+    assert [ids(page) for page in pages] == [["r4", "r3"], ["r2", "r1"], ["r0"]]
+    assert (pages[0].total, pages[0].pages) == (5, 3)
+    assert ids(runs.list_runs(made, Selection(), order="slowest", size=1)) == ["r0"]
+
+
+def test_failed_means_any_bad_ending(traces):
+    made = timed(traces.config, *[(0, status, 1.0) for status in ("ok", "max_steps", "needs_approval", "error", None)])
+    assert ids(runs.list_runs(made, Selection(status=runs.ANY_FAILURE))) == ["r1", "r3"]
+
+
+def test_a_period_is_held_against_the_one_before(traces):
+    made = timed(traces.config, (-30, "ok", 1.0), (-1, "error", 5.0), (0, "ok", 100.0), (23, "error", 300.0))
+    today = Selection(since=DAY, until=DAY + timedelta(days=1))
+    now, before = trends.totals(made, today), trends.totals(made, trends.period_before(today))
+    assert (now["runs"], now["failed"], now["p50_ms"], now["cost_usd"]) == (2, 1, 200, None)
+    assert (before["runs"], before["p50_ms"]) == (1, 5)
+
+
+def test_a_chart_stacks_each_bucket_and_displays_in_a_notebook(traces):
+    chart = charts.runs_over_time(timed(traces.config, (0, "ok", 1.0), (0.1, "error", 1.0), (30, "ok", 1.0)))
+    assert [(row["series"], row["base"], row["top"]) for row in chart.rows] == [
+        ("failed", 0, 1),
+        ("ok", 1, 2),
+        ("ok", 0, 1),
+    ]
+    assert chart.rows[0]["time"] == DAY.timestamp() * 1000
+    assert chart._repr_mimebundle_()["application/vnd.vegalite.v5+json"]["data"]["values"] == chart.rows
+
+
+def test_tool_percentiles(traces):
+    made = timed(traces.config, *[(0, "ok", float(ms)) for ms in range(101)])
+    assert {row["percentile"]: row["ms"] for row in charts.tool_latency(made).rows} == {"p50": 50, "p95": 95, "p99": 99}
+
+
+def test_any_frame_can_be_plotted(traces):
+    frame = traces.sql("""SELECT DATE '1970-01-02' AS "a.b", 'nan'::DOUBLE AS y, [1] AS kind""")
+    assert charts.plot(frame, x="a.b", y="y", colour="kind").rows == [{"x": 86_400_000, "y": None, "color": "[1]"}]
+
+
+def test_unused_tools_and_changed_definitions(traces):
+    for run_id, description in [("1", "Old."), ("2", "New."), ("3", "New.")]:
+        offered = [
+            {"name": "look_up", "description": description, "input_schema": {"type": "object"}},
+            {"name": "refund", "input_schema": {"type": "object"}},
+        ]
+        play(run_id, "Hello", [call("look_up", order="1"), "Done."], request={"tools": offered})
+    assert tools.unused_tools(traces, Selection()) == [{"agent": "support", "tool": "refund", "requests": 6}]
+    [change] = tools.definition_changes(traces, Selection(), None, limit=5)
+    assert (change["run_id"], "Old." in change["before"], "New." in change["definition"]) == ("2", True, True)
+
+
+def test_a_long_run_opens_on_the_page_that_holds_the_selected_span(traces):
+    common = {"kind": "tool", "source": "wrapper", "trace_id": "t", "run_id": "r", "tool": "get", "outcome": "ok"}
+    made = Traces.of(
+        [Span(span_id=str(at), seq=at, arguments=f'{{"n":{at}}}', **common) for at in range(450)], traces.config
+    )
+    page = read_runs(made, ["r"])["r"].page(None, holding="449")
+    assert (page.page, page.rows[-1].span_id) == (3, "449")
+
+
+def test_answers_follow_the_store(traces):
+    for count in (1, 2):
+        play(f"run-{count}", "Hello", ["Hi."], tags={"n": str(count)})
+        assert runs.choices(traces, "tag") == ["n=1", "n=2"][:count]
+
+
+@pytest.mark.parametrize("seal", [False, True])
+def test_steady_traces_hold_still_until_they_advance(traces, monkeypatch, seal):
+    monkeypatch.setattr("toolreel_analysis.browse.steady._CHEAP_SECONDS", 1e9)
+    steady = SteadyTraces(traces.config)
+    play("first", "Hello", ["Hi."])
+    before = steady.advance()
+    play("second", "Hello", ["Hi."])
+    if seal:
+        toolreel.flush()
+    assert len(steady.runs()) == 1
+    assert steady.advance() != before
+    assert len(steady.runs()) == 2

@@ -1,0 +1,20 @@
+import shutil
+
+import pytest
+
+from tests.dashboard.incidents import record_incidents
+from toolreel_analysis import Traces
+
+
+@pytest.fixture(scope="session")
+def recorded_incidents(tmp_path_factory):
+    """A folder with the store `traces`, and its findings already judged."""
+    store = record_incidents(tmp_path_factory.mktemp("incidents") / "traces")
+    Traces(store).findings()
+    return store
+
+
+@pytest.fixture
+def incidents(recorded_incidents, tmp_path):
+    """Traces over a copy that the test may change."""
+    return Traces(shutil.copytree(recorded_incidents, tmp_path / "incidents"))
