@@ -1,0 +1,117 @@
+"""Takes personal data out of JSON, also where that JSON sits inside a string, whose spacing must not change."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from toolreel.values.codec import Json, loads
+from toolreel_analysis.pinning.contacts import NUMBER, PHONE_FIELD
+from toolreel_analysis.pinning.stand_ins import StandIns
+
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_TOKEN = re.compile(rf"(?P<scalar>{_STRING}|-?\d[\d.eE+-]*)(?P<colon>\s*:)?|[{{\[]|[}}\]]")
+_WIRE_FIELDS = ("type", "role")
+_SCHEMA_TYPES = ("string", "integer", "number", "object", "array")
+_KEY_FIELDS = ("idempotency_key", "action_id")
+
+
+class Anonymiser:
+    """Call `value` on everything, then `settle`, then `value` again: a name may be used before the field that has it.
+
+    Args:
+        fields: The names of personal fields, in any case, with or without underscores.
+        keep: Values that are never personal, such as a tool's name in a field called `name`.
+        digests: Hashes that were computed over the data, and would confirm a guess at it.
+    """
+
+    def __init__(self, fields: Collection[str], *, keep: Collection[str], digests: Iterable[str]) -> None:
+        self._fields, self._keep = set(map(_folded, fields)), keep
+        self._stand_ins = StandIns()
+        for digest in digests:
+            self._stand_ins.hide_digest(digest)
+        names = "|".join("[ _-]?".join(map(re.escape, _folded(name))) for name in fields) or "(?!)"
+        self._labelled = re.compile(
+            rf"""(?im)(?<!\w)(?:{names})\\?["']? ?[:=] ?(?:\\?"([^"\\\n]+)|'([^'\n]+)'|(\d+\b(?![.:/ -]?\w)))"""  # in a repr, or cut-off JSON
+            rf"""|^[ \t*-]*+(?:{names}): +([^\s"'](?:.*\S)?)|<(?:{names})>([^<]+)"""  # on a line of its own; in a tag
+        )
+
+    def settle(self) -> None:
+        self._stand_ins.settle()
+
+    def value(self, value: Json, field: str = "") -> Json:
+        """A copy with placeholders. `field` is the name of the personal field that the value is in, if any."""
+        if isinstance(value, dict):
+            return {
+                self._stand_ins.text(name): self.value(item, self._field(name, field, _is_schema(item)))
+                for name, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self.value(item, field) for item in value]
+        if type(value) in (int, float):
+            is_personal = field or self._stand_ins.knows_number(str(value))
+            return hidden if is_personal and (hidden := self._string(str(value), field)) != str(value) else value
+        return self._string(value, field) if isinstance(value, str) else value
+
+    def _field(self, name: str, around: str, is_schema: bool = False) -> str:
+        if name in _WIRE_FIELDS or is_schema:
+            return ""
+        if _folded(name) in self._fields:
+            return name
+        return around or (name if name in _KEY_FIELDS or PHONE_FIELD.fullmatch(name) else "")
+
+    def _string(self, text: str, field: str) -> str:
+        if text in self._keep:
+            return text
+        if field in _KEY_FIELDS:
+            self._stand_ins.hide_digest(text)
+        elif PHONE_FIELD.fullmatch(field) and NUMBER.fullmatch(text):
+            return self._stand_ins.phone(text)
+        elif _folded(field) in self._fields:
+            return self._stand_ins.hide(text)
+        if _is_json(text):
+            return self._json_text(text)
+        return "".join(self._prose(text))
+
+    def _prose(self, text: str) -> Iterator[str]:
+        done = 0
+        for match in self._labelled.finditer(text):
+            start, end = match.span(match.lastindex or 0)
+            if text[start:end] not in self._keep:
+                yield from (self._stand_ins.text(text[done:start]), self._stand_ins.hide(text[start:end]))
+                done = end
+        yield self._stand_ins.text(text[done:])
+
+    def _json_text(self, text: str) -> str:
+        """Token by token. `fields` has, for each open bracket, the personal field around it and the one inside it."""
+        fields = [["", ""]]
+
+        def replace(match: re.Match[str]) -> str:
+            if match["scalar"] is None:
+                fields.append([fields[-1][1]] * 2) if match[0] in "{[" else fields.pop()
+                return match[0]
+            value = loads(match["scalar"])
+            if match["colon"]:
+                fields[-1][1] = self._field(value, fields[-1][0])
+            hidden = self._stand_ins.text(value) if match["colon"] else self.value(value, fields[-1][1])
+            return match[0] if hidden == value else json.dumps(hidden, ensure_ascii=escapes) + (match["colon"] or "")
+
+        escapes = text.isascii()
+        return _TOKEN.sub(replace, text)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[ _-]", "", name).casefold()
+
+
+def _is_schema(value: Json) -> bool:
+    """Whether a field's value is the description of that field in a tool's definition."""
+    if not isinstance(value, dict):
+        return False
+    return "anyOf" in value or "$ref" in value or value.get("type") in _SCHEMA_TYPES
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return text.lstrip().startswith(("{", "[")) and loads(text) is not None
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,48 @@
+"""A recording's spans, made fit for a repository."""
+
+from collections.abc import Collection
+
+from toolreel.values.codec import JsonObject, dumps
+from toolreel.wire import DIALECTS
+from toolreel_analysis.pinning import streams
+from toolreel_analysis.pinning.anonymiser import Anonymiser
+from toolreel_analysis.pinning.packing import spell_out
+from toolreel_analysis.traces.recording import Recording
+
+_STRUCTURE = (
+    *("kind", "source", "trace_id", "span_id", "parent_id", "seq", "step", "started_at", "latency_ms", "own"),
+    *("outcome", "outcome_source", "side_effect", "side_effect_source", "approval", "api", "echo", "http_status"),
+    *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "cost_usd"),
+    *("message_count", "reply_count"),
+)
+"""The columns that hold nothing of the application's. Any other is searched."""
+
+
+def anonymised(recording: Recording, personal: Collection[str]) -> tuple[str, list[JsonObject]]:
+    """The run's id and its spelled-out spans, with placeholders for all that is personal."""
+    spans, rows = recording.spans, spell_out(recording)
+    names = {it for span in spans for it in (span.tool, span.error_code, span.agent, *(span.tools_offered or ())) if it}
+    digests = [it for span in spans for it in (span.idempotency_key, span.result_digest, span.sequence_digest) if it]
+    anonymiser = Anonymiser(personal, keep=names, digests=digests)
+    for row in rows:
+        _hide(row, anonymiser)
+    anonymiser.settle()
+    run_id, hidden = anonymiser.value(recording.run_id), [_hide(row, anonymiser) for row in rows]
+    for row, original in zip(hidden, rows, strict=True):
+        if "stream" in row:
+            texts = row["stream"]["text"].items()
+            changed = {channel: text for channel, text in texts if text != original["stream"]["text"][channel]}
+            streams.forget_lengths(DIALECTS[row["api"]], row["stream"]["events"], changed)
+            _forget_relayed([text for text in changed.values() if not text.startswith("{")], hidden)
+    return run_id, hidden
+
+
+def _hide(row: JsonObject, anonymiser: Anonymiser) -> JsonObject:
+    return {name: value if name in _STRUCTURE else anonymiser.value(value) for name, value in row.items()}
+
+
+def _forget_relayed(texts: list[str], rows: list[JsonObject]) -> None:
+    """Drop the result of an entrypoint that may hold these streamed texts in pieces, where nothing would find them."""
+    for run in (row for row in rows if row["source"] == "entrypoint" and "result" in row):
+        if not all(text in run["result"] or dumps(text)[1:-1] in run["result"] for text in texts):
+            del run["result"]
