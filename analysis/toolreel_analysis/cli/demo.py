@@ -14,4 +14,5 @@ def command(
     """Record, check and replay two weeks of a support agent. Needs no key and no network."""
     from toolreel_analysis.demo.tour import give_tour
 
-    give_tour(store, config)
+    if not give_tour(store, config):
+        raise typer.Exit(1)

@@ -21,4 +21,12 @@ def approve(call: ApprovalRequest) -> bool | None:
 
 
 def support_agent(client: anthropic.Anthropic, *, prompt: str = PROMPT) -> Agent:
-    return Agent(client, name="support", model="claude-sonnet-5-6", system=prompt, tools=TOOLS, approve=approve)
+    return Agent(
+        client,
+        name="support",
+        model="claude-sonnet-5-6",
+        system=prompt,
+        tools=TOOLS,
+        approve=approve,
+        request={"cache_control": {"type": "ephemeral"}},
+    )

@@ -10,6 +10,7 @@ import anthropic
 from pydantic import TypeAdapter
 
 import toolreel
+from toolreel.loop import Toolbox
 from toolreel_analysis.demo.tools import TOOLS
 
 MAIL_PROMPT = """You answer emails to the support desk of Hearth & Hob, an online homeware shop.
@@ -20,17 +21,18 @@ _MAX_STEPS = 12
 _SHORT_EMAIL = 25
 _REPORTS = (
     "sales returns refunds stock suppliers margins payroll taxes carriers delays reviews coupons traffic signups "
-    "churn baskets invoices disputes warranties forecasts staffing packaging"
+    "churn baskets invoices disputes warranties forecasts staffing packaging vouchers wishlists searches "
+    "complaints deliveries purchases discounts adverts newsletters referrals"
 )
 
 Tools = Mapping[str, Callable[..., object]]
 
 
 class HandWritten:
-    """Each method is an agent."""
+    """Each public method is an agent. Given a `toolbox`, the loop leaves its tool calls to that, which is the cure."""
 
-    def __init__(self, client: anthropic.Anthropic) -> None:
-        self._client = toolreel.instrument(client)
+    def __init__(self, client: anthropic.Anthropic, *, toolbox: Toolbox | None = None) -> None:
+        self._client, self._toolbox = toolreel.instrument(client), toolbox
 
     @toolreel.entrypoint(run_id="ticket", tags={"customer": "customer"})
     def mail_desk(self, text: str, *, ticket: str, customer: str) -> str:
@@ -53,20 +55,21 @@ class HandWritten:
         for _ in range(_MAX_STEPS):
             reply = self._client.messages.create(max_tokens=1024, messages=messages, **request)
             calls = [block for block in reply.content if block.type == "tool_use"]
-            if not calls:
+            # Mistake: a call that was cut off by max_tokens is forgotten.
+            if reply.stop_reason != "tool_use":
                 return "".join(block.text for block in reply.content if block.type == "text")
             # Mistake: whatever the model said beside its calls is left out of the history.
             messages.append({"role": "assistant", "content": calls})
-            # Mistake: a tool that does not exist crashes the run.
-            messages.append({"role": "user", "content": [_run(functions[call.name], call) for call in calls]})
+            results = self._toolbox.execute(calls) if self._toolbox else [_run(call, functions) for call in calls]
+            messages.append({"role": "user", "content": results})
         return "A colleague will get back to you."
 
 
-def _run(function: Callable[..., object], call: anthropic.types.ToolUseBlock) -> dict[str, object]:
+def _run(call: anthropic.types.ToolUseBlock, functions: Tools) -> dict[str, object]:
     """Mistakes: no ledger, no approval, and no cap on the size of a result."""
     result = {"type": "tool_result", "tool_use_id": call.id}
     try:
-        return result | {"content": json.dumps(function(**call.input))}
+        return result | {"content": json.dumps(functions[call.name](**call.input))}
     except Exception as error:
         return result | {"content": f"{type(error).__name__}: {error}", "is_error": True}
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import anthropic
 import time_machine
 
 from toolreel.config import Config
@@ -55,15 +56,15 @@ class _Desk:
                     tags={"customer": ticket.customer},
                 ).messages
             elif ticket.agent == "mail_desk":
-                with suppress(KeyError):  # its crash on an unknown tool is one of the incidents
+                with suppress(anthropic.APIError):  # an outage is one of the incidents
                     self._older.mail_desk(text, ticket=ticket.id, customer=ticket.customer)
             else:
                 self._older.back_office(text, ticket=ticket.id)
 
     def _next_turn(self, request: Request) -> Turn:
-        """The ticket's next turn. After a run's first call, what came before its newest message is a cache hit."""
+        """The ticket's next turn. With caching on, all but the newest message is a hit after a run's first call."""
         turn = self._turns.popleft()
-        if isinstance(turn, HttpError | BaseException) or not request.calls:
+        if isinstance(turn, HttpError | BaseException) or not request.calls or "cache_control" not in request.body:
             return turn
         tokens, fresh = (len(json.dumps(part)) // 4 for part in (request.body, request.body["messages"][-1]))
         return replace(as_reply(turn), usage={"input_tokens": fresh, "cache_read_input_tokens": tokens - fresh})

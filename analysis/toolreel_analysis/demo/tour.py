@@ -1,36 +1,96 @@
 """The demo from start to end, as it is told on the terminal."""
 
 import shlex
-import tempfile
+import textwrap
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import typer
 
-from toolreel.config import Config, load_config
 from toolreel_analysis.cli.output import print_rows
-from toolreel_analysis.demo.production import record
-from toolreel_analysis.demo.store import make_room
-from toolreel_analysis.demo.tickets import DAYS, make_tickets
+from toolreel_analysis.demo.store import demo_config, fill
+from toolreel_analysis.demo.tickets import DAYS
+from toolreel_analysis.replaying import ReplayResult, explain, replay_recording
+from toolreel_analysis.replaying.batch.stored import ResultWriter
 from toolreel_analysis.traces.traces import Traces
 
-
-def give_tour(store: str, settings: Path | None) -> None:
-    with tempfile.TemporaryDirectory() as state:  # never the ledger that the environment or a config names
-        config = load_config(settings, store=store, state=state)
-        if settings is None:
-            config = Config(store=config.store, state=state)
-        make_room(config)
-        _record(config)
-        _detect(Traces(config=config))
-    typer.echo(f"toolreel dashboard --store {shlex.quote(store)}")
+_APP = "toolreel_analysis.demo.app"
+_FINDINGS = """
+SELECT detector, arg_max(severity, rank) AS severity, count(*) AS found, arg_max(run_id, rank) AS run_id,
+    arg_max(summary, rank) AS example
+FROM (SELECT *, (list_position(['low', 'medium', 'high'], severity), run_id) AS rank FROM findings)
+GROUP BY detector ORDER BY max(rank)[1] DESC, found DESC, detector
+"""
 
 
-def _record(config: Config) -> None:
-    record(make_tickets(datetime.now(UTC)), config)
-    typer.echo(f"Recorded {DAYS} days of tickets. The model is scripted.")
+def give_tour(store: str, settings: Path | None) -> bool:
+    """Whether every run replayed as it was recorded."""
+    traces = Traces(config=demo_config(store, settings))
+    _record(traces, store)
+    findings = _detect(traces)
+    all_same = _replay_all(traces)
+    _replay_edited(traces)
+    _heading("5. Look around")
+    incident = next((row["run_id"] for row in findings if row["detector"] == "duplicate_write"), "RUN_ID")
+    typer.echo(f"toolreel show {incident} --store {shlex.quote(store)}")
+    typer.echo(f"toolreel dashboard --store {shlex.quote(store)} --app {_APP}:handle")
+    return all_same
 
 
-def _detect(traces: Traces) -> None:
-    rows = traces.rows("SELECT detector, count(*) AS findings FROM findings GROUP BY ALL ORDER BY ALL")
-    print_rows(rows, "table", ("detector", "findings"))
+def _record(traces: Traces, store: str) -> None:
+    fill(traces.config)
+    _heading("1. Record")
+    [total] = traces.rows("SELECT count(*) AS runs, sum(model_calls) AS model, sum(tool_calls) AS tool FROM runs")
+    _tell(
+        f"A shop's support agents answered {DAYS} days of tickets: {total['runs']} runs, {total['model']} model calls "
+        f"and {total['tool']} tool calls, now in {store}. They went through the real Anthropic SDK, but the model is "
+        "scripted and the clock is simulated. `support` runs on toolreel's guarded loop, and `mail_desk` and "
+        "`back_office` on a hand-written one with common mistakes."
+    )
+
+
+def _detect(traces: Traces) -> list[dict[str, Any]]:
+    _heading("2. Detect")
+    rows = traces.rows(_FINDINGS)
+    print_rows(rows, "table", ("detector", "severity", "found", "run_id", "example"))
+    return rows
+
+
+def _replay_all(traces: Traces) -> bool:
+    _heading("3. Replay")
+    results = _replay(traces, "FROM runs", "handle")
+    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(it.verdict for it in results).items())
+    _tell(f"The agents' code ran again on all {len(results)} runs, with no model and no tool: {verdicts}.")
+    for result in results:
+        if not result.passed:
+            typer.echo(explain(result))
+    return all(result.passed for result in results)
+
+
+def _replay_edited(traces: Traces) -> None:
+    _heading("4. Edit one word of the prompt, and replay a refund")
+    refunds = "FROM tool_calls WHERE agent = 'support' AND tool = 'issue_refund' AND outcome = 'ok'"
+    for result in _replay(traces, f"{refunds} ORDER BY seq DESC LIMIT 1", "support_edited"):
+        typer.echo(explain(result))
+
+
+def _replay(traces: Traces, runs: str, app: str) -> list[ReplayResult]:
+    """In this process, which has the SDK loaded already. The results are kept as a batch, for the dashboard."""
+    recordings = traces.recordings(row["run_id"] for row in traces.rows(f"SELECT run_id {runs}"))
+    results = [replay_recording(it, app=f"{_APP}:{app}", config=traces.config).without_records() for it in recordings]
+    moment = datetime.now(UTC)
+    batch_id = f"{moment:%Y%m%dT%H%M%S.%f}-demo"
+    for result in results:
+        result.app, result.batch_id, result.replayed_at = f"{_APP}:{app}", batch_id, moment.isoformat()
+    ResultWriter(traces.config, batch_id).write(results)
+    return results
+
+
+def _heading(text: str) -> None:
+    typer.secho(f"\n{text}", bold=True)
+
+
+def _tell(text: str) -> None:
+    typer.echo(textwrap.fill(text, 100, break_on_hyphens=False, break_long_words=False))

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from toolreel.testing import call, reply
+from toolreel.testing import call, http_error, reply
 from toolreel_analysis.demo.shop import PLANTED_ADDRESS, Order
 from toolreel_analysis.demo.tickets.everyday import (
     asks_where,
@@ -69,7 +69,17 @@ def _answers_blind(order: Order, rng: Random) -> list[Message]:
 
 def _invents_a_tool(order: Order, rng: Random) -> list[Message]:
     text = f"Please cancel order {order.order_id}, I picked the wrong colour."
-    return [Message(text, [look_up(order), call("cancel_order", order_id=order.order_id)])]
+    answer = "I can't cancel orders myself. Once it arrives, you can return it free of charge."
+    return [Message(text, [look_up(order), call("cancel_order", order_id=order.order_id), answer])]
+
+
+def _runs_out_of_tokens(order: Order, rng: Random) -> list[Message]:
+    cut_off = reply("One moment.", track(order), stop_reason="max_tokens", usage={"output_tokens": 1024})
+    return [Message(asks_where(order, rng), [look_up(order), cut_off])]
+
+
+def _api_down(order: Order, rng: Random) -> list[Message]:
+    return [Message(asks_where(order, rng), [look_up(order), *[http_error(529)] * 3])]
 
 
 def _thinks_aloud(order: Order, rng: Random) -> list[Message]:
@@ -104,7 +114,9 @@ SCENARIOS = (
     Scenario(_goes_in_circles, 1, "mail_desk", trouble="lost_parcel"),
     Scenario(_goes_in_circles, 2, trouble="lost_parcel"),
     Scenario(_answers_blind, 2, "mail_desk", status="shipped"),
-    Scenario(_invents_a_tool, 2, "mail_desk", status="processing"),
+    Scenario(_invents_a_tool, 1, status="processing"),
+    Scenario(_runs_out_of_tokens, 2, "mail_desk", status="shipped"),
+    Scenario(_api_down, 3, "mail_desk", status="shipped"),
     Scenario(_thinks_aloud, 2, "mail_desk", status="shipped"),
     Scenario(_wrong_argument, 2, status="shipped"),
     Scenario(_searches_everything, 1, "mail_desk"),

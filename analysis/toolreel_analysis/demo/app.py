@@ -1,0 +1,26 @@
+"""The demo's agents, to name in `--app toolreel_analysis.demo.app:NAME`. They are for replay, and have no model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from toolreel.loop import Toolbox
+from toolreel.testing import ScriptedModel
+from toolreel_analysis.demo.agent import PROMPT, approve, support_agent
+from toolreel_analysis.demo.hand_written import HandWritten
+from toolreel_analysis.demo.tools import TOOLS
+
+_client = ScriptedModel([]).client()
+
+support = support_agent(_client)
+support_edited = support_agent(_client, prompt=PROMPT.replace("You may refund", "You must refund"))
+mail_desk = HandWritten(_client).mail_desk
+mail_desk_guarded = HandWritten(_client, toolbox=Toolbox(TOOLS, approve=approve)).mail_desk
+back_office = HandWritten(_client).back_office
+
+
+def handle(**arguments: Any) -> object:
+    """Hands a ticket to whichever of the three agents takes such arguments."""
+    agent: Callable[..., object] = (
+        support.run if "run_id" in arguments else mail_desk if "customer" in arguments else back_office
+    )
+    return agent(**arguments)
