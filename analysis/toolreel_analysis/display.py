@@ -75,10 +75,8 @@ def _replay_rows(result: "ReplayResult") -> Iterator[tuple[str, str]]:
     }
     yield from ((label, _text(text)) for label, texts in lists.items() for text in texts)
     before, after = result.before, result.after
-    yield (
-        "replayed",
-        _text(f"{after.steps} of {before.steps} model calls, {after.tool_calls} of {before.tool_calls} tool calls"),
-    )
+    calls = f"{after.steps} of {before.steps} model calls, {after.tool_calls} of {before.tool_calls} tool calls"
+    yield "replayed", _text(calls)
 
 
 def _timeline_row(item: Said | Span) -> tuple[str, str]:
