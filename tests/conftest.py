@@ -44,12 +44,12 @@ def traces(store):
 
 @pytest.fixture
 def cli():
-    """Run the real command in the test's folder, where `./traces` is the store."""
+    """Run the real command in the test's folder, where `./traces` is the store. `status=None` accepts any."""
 
     def run(*arguments, status=0, **options):
         command = [sys.executable, "-m", "toolreel_analysis.cli", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-        assert done.returncode == status, done.stderr
+        assert status in (done.returncode, None), done.stderr
         return done
 
     return run

@@ -11,10 +11,11 @@ _VERBS: dict[SideEffect, str] = {
     "track validate verify view",
     "write": "add append apply archive assign change clear close copy create disable edit enable insert mark modify "
     "move patch put rename reopen replace reschedule reset resume save schedule set store suspend toggle update "
-    "upload upsert write",
+    "upload upsert write approve connect disconnect grant lock reboot register restart restore revoke subscribe "
+    "unlock unsubscribe",
     "external": "book buy cancel charge delete deploy destroy drop email exchange forward invite issue notify pay "
     "place post publish purchase purge refund remove reply reserve sell send share ship submit terminate transfer "
-    "withdraw",
+    "tweet wire withdraw",
 }
 _EFFECT_OF_VERB = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
 _LOOKUP_NOUNS = frozenset({"details", "history", "info", "lookup", "policy", "search", "status"})
