@@ -23,10 +23,22 @@ class Agent(AgentCore):
         return sync_driver.stream(self._run(prompt, options, stream=True))
 
     def resume(
-        self, paused_run_id: str, *, approve: bool | Decision | Approver, run_id: str | None = None
+        self,
+        paused_run_id: str,
+        *,
+        approve: bool | Decision | Approver,
+        call_id: str | None = None,
+        run_id: str | None = None,
     ) -> RunResult:
-        """Decide a paused run's pending call and go on, as a new run with the same conversation, keys and budgets."""
-        return sync_driver.drive(self._resume(paused_run_id, approve, run_id))
+        """Decide a paused run's pending call and go on, as a new run with the same conversation, keys and budgets.
+
+        Args:
+            paused_run_id: The `run_id` of the result that paused.
+            approve: The decision.
+            call_id: The call that was decided on. It is needed if a retry of the run has paused on another one.
+            run_id: For the new run.
+        """
+        return sync_driver.drive(self._resume(paused_run_id, approve, call_id, run_id))
 
 
 class AsyncAgent(AgentCore):
@@ -45,8 +57,13 @@ class AsyncAgent(AgentCore):
         return async_driver.stream(self._run(prompt, options, stream=True))
 
     async def resume(
-        self, paused_run_id: str, *, approve: bool | Decision | Approver, run_id: str | None = None
+        self,
+        paused_run_id: str,
+        *,
+        approve: bool | Decision | Approver,
+        call_id: str | None = None,
+        run_id: str | None = None,
     ) -> RunResult:
         from toolreel.loop import async_driver
 
-        return await async_driver.drive(self._resume(paused_run_id, approve, run_id))
+        return await async_driver.drive(self._resume(paused_run_id, approve, call_id, run_id))

@@ -180,6 +180,4 @@ def _is_parallel(job: Job) -> bool:
 
 
 def _identity(tool: "Interface") -> tuple[str, ...] | None:
-    configured = seams.handler().recorder.config.tools.get(tool.name)
-    named = configured.identity if tool.contract.identity is None and configured else tool.contract.identity
-    return None if named is None else (*named, *tool.injected)
+    return tool.identity(seams.handler().recorder.config)

@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 BACKOFF_SECONDS = 0.25
 """Before the first retry. It doubles each time, with jitter."""
 _LONGEST_BACKOFF = 30.0
+
+_TAGGED = re.compile(r'\{"\$(?:datetime|date|time|decimal|uuid)": ("[^"]*")\}')
 
 _jitter = random.SystemRandom()
 
@@ -69,13 +72,19 @@ def attempts(job: Job, late: Late | None = None) -> Steps[Any]:
             raise
 
 
+def for_model(value: object) -> tuple[str, bool]:
+    """A return value as text, and whether that is JSON. Dates, decimals and UUIDs are plain strings."""
+    text, is_json = render(value)
+    return (_TAGGED.sub(r"\1", text) if is_json and '{"$' in text else text), is_json
+
+
 def run_read(job: Job) -> Steps[None]:
     use = job.use
     if (answer := use.seam.start()) is not None:
         return use.adopt(answer)
     use.started = True
     try:
-        text, is_json = render((yield from attempts(job)))
+        text, is_json = for_model((yield from attempts(job)))
     except TimedOut:
         return use.fail("timeout", ToolError(f"{use.name} did not answer within {job.timeout:g} s.", code="timeout"))
     except Failed as failed:

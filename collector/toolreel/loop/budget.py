@@ -45,6 +45,13 @@ class Budget:
             return None
         return _reading("clock", lambda: round(limit - (time.monotonic() - self._began), 3))
 
+    def is_out_of_time(self) -> bool:
+        return (left := self.seconds_left()) is not None and left <= 0
+
+    def looks_late(self) -> bool:
+        """Not recorded, so it can be asked often, but must not decide anything that the recording does not show."""
+        return self._limits.seconds is not None and time.monotonic() - self._began > self._limits.seconds
+
     def charge(self, reply: JsonObject) -> None:
         self.steps += 1
         if self._limits.cost_usd is not None:

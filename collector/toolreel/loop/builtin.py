@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from toolreel.loop.body import Job
-from toolreel.loop.call import Use, cursor_in
+from toolreel.loop.call import Use
 from toolreel.loop.paging import CURSOR_TOOL
 from toolreel.loop.status import STATUS_TOOL, settle
 from toolreel.loop.steps import Steps, work
@@ -39,7 +39,7 @@ def read_more(cursor: str) -> Body:
     """
 
     def body(use: Use, tools: Mapping[str, "Interface"]) -> Steps[str]:
-        page = yield from work(lambda: read_page(use.state, cursor_in(use.scope, cursor)))
+        page = yield from work(lambda: read_page(use.state, use.page_key(cursor)))
         if page is None:
             raise ToolError(
                 "This cursor is unknown or has expired.", code="not_found", hint="Call the first tool again."

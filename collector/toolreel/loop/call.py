@@ -24,6 +24,11 @@ def is_failure(span: Span) -> bool:
     return span.outcome not in ("ok", "deduplicated") and span.outcome_source != "text"
 
 
+def result_block(call_id: str, content: str, *, is_error: bool) -> JsonObject:
+    block: JsonObject = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+    return block | {"is_error": True} if is_error else block
+
+
 class Use:
     """A tool_use and its span."""
 
@@ -37,11 +42,7 @@ class Use:
         self.notes: dict[str, object] = {}
         """Attributes for the span."""
         self.pending: ApprovalRequest | None = None
-        self._ending: dict[str, JsonObject] = {}
-
-    @property
-    def result(self) -> JsonObject | None:
-        return self._ending.get("result")
+        self.result: JsonObject | None = None
 
     @property
     def scope(self) -> str:
@@ -92,36 +93,30 @@ class Use:
         self.end(outcome, recorded.result or "", source=recorded.outcome_source)
 
     def end(self, outcome: Outcome, content: str, *, source: str | None = "signal") -> None:
-        """Only the first ending counts: a thread that was left behind may bring another."""
-        block: JsonObject = {"type": "tool_result", "tool_use_id": self.id, "content": content}
-        if self._ending.setdefault("result", block) is not block:
-            return
         self.span.outcome, self.span.outcome_source = outcome, source
-        if is_failure(self.span):
-            block["is_error"] = True
+        self.result = result_block(self.id, content, is_error=is_failure(self.span))
         if self.notes:
             annotate(self.span, **self.notes)
         self.seam.end(outcome, content)
+
+    def page_key(self, cursor: str) -> str:
+        """What a page is kept under, so that no other conversation can read it. Outside any run there is none."""
+        return digest(encode((None if self.run.implicit else self.scope, cursor)))
 
     def capped(self, text: str) -> str:
         """The first page of a result. The others are kept for `read_more`, so this may wait for the database."""
         if self.max_chars is None or len(text) <= self.max_chars:
             return text
         # Over the redacted text, so that a cursor in the store confirms no guess at a secret.
-        token = digest(encode((self.scope, self.max_chars, self.run.redactor.text(text))))
+        token = digest(encode((self.max_chars, self.run.redactor.text(text))))
         first, *rest = paginate(text, self.max_chars, lambda page: f"{token}-p{page}", self.run.redactor)
         self.notes["full_chars"] = len(text)
-        pages = {cursor_in(self.scope, f"{token}-p{at}"): page for at, page in enumerate(rest, 2)}
+        pages = {self.page_key(f"{token}-p{at}"): page for at, page in enumerate(rest, 2)}
         try:
             keep_pages(self.state, self.run.id, pages)
         except StateUnavailable:
             return paginate(text, self.max_chars, lambda page: None, self.run.redactor)[0]
         return first
-
-
-def cursor_in(scope: str, cursor: str) -> str:
-    """What a page is kept under, so that no other conversation can read it."""
-    return digest(encode((scope, cursor)))
 
 
 def with_named(function: Callable[..., Any], values: dict[str, Any]) -> Callable[[], Any]:

@@ -17,7 +17,7 @@ from toolreel.loop.turn import Turn, answer_leftovers
 from toolreel.loop.verbatim import Verbatim
 from toolreel.record.runs import RunBlock
 from toolreel.spans.attributes import annotate
-from toolreel.values.codec import JsonObject, digest, encode, loads
+from toolreel.values.codec import JsonObject, digest, encode
 from toolreel.values.plain import revive
 
 Prompt = str | Sequence[Any] | None
@@ -118,20 +118,24 @@ class AgentCore:
             progress.turn = digest(encode((len(history), turn.messages[-1])))  # what a retry would have in common
         with block:
             if isinstance(self.toolbox, Toolbox):
-                self.toolbox.check_scope(self.toolbox.tools)
+                self.toolbox.check_keys(self.toolbox.tools)
                 turn.injected = self.toolbox.injected(inject)
             steps = _conclude(turn, block, turn.loop(), inject)
             return (yield from _stepping_out(steps, block) if stream else steps)
 
-    def _resume(self, paused_run_id: str, approve: bool | Decision | Approver, run_id: str | None) -> Steps[RunResult]:
+    def _resume(
+        self, paused_run_id: str, approve: bool | Decision | Approver, call_id: str | None, run_id: str | None
+    ) -> Steps[RunResult]:
         assert isinstance(self.toolbox, Toolbox)
+        if not (callable(approve) or isinstance(approve, bool | Decision)):
+            raise ToolreelError(f"approve takes True, False, a Decision or an approver, not {approve!r}.")
         approver: Callable[..., Any] = approve if callable(approve) else lambda request: approve
         block = RunBlock(self.name, run_id=run_id, source="agent", arguments={"paused_run_id": paused_run_id})
         annotate(block.run.span, agent={"method": "resume", "inherited": 0})
         with block:
-            snapshot = yield from pausing.take_up(block.run, paused_run_id)
+            snapshot = yield from pausing.take_up(block.run, paused_run_id, call_id)
             try:
-                inject = revive(loads(snapshot["inject"]))
+                inject = revive(snapshot["inject"])
                 turn = Turn(self._model, self.toolbox, block, Budget(self._limits, **snapshot["used"]))
                 turn.injected = self.toolbox.injected(inject)
                 result = yield from _conclude(turn, block, pausing.go_on(turn, snapshot, approver), inject)

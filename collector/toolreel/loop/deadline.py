@@ -14,16 +14,20 @@ class OutOfTime(Exception):
 
 
 class Deadline(Middleware):
+    def __init__(self, client_timeout: object) -> None:
+        self._client_timeout = client_timeout
+
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
-        return call_next(_shortened(request))
+        return call_next(self._shortened(request))
 
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
-        return await call_next(_shortened(request))
+        return await call_next(self._shortened(request))
 
-
-def _shortened(request: APIRequest) -> APIRequest:
-    left = seconds_left.get()()
-    if left is not None and left <= 0:
-        raise OutOfTime
-    own = getattr(request.timeout, "read", request.timeout)
-    return request if left is None or (isinstance(own, int | float) and own <= left) else request.copy(timeout=left)
+    def _shortened(self, request: APIRequest) -> APIRequest:
+        if (left := seconds_left.get()()) is None:
+            return request
+        if left <= 0:
+            raise OutOfTime
+        timeout = request.timeout or self._client_timeout
+        own = getattr(timeout, "read", timeout)
+        return request if isinstance(own, int | float) and own <= left else request.copy(timeout=left)

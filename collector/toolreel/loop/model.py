@@ -30,7 +30,7 @@ class Model:
 
     def __init__(self, client: Any, request: JsonObject, *, timed: bool) -> None:
         middleware = [entry for entry in client.middleware if not isinstance(entry, Seam)]
-        client = instrument(client.copy(middleware=[*middleware, Deadline()] if timed else middleware))
+        client = instrument(client.copy(middleware=[*middleware, Deadline(client.timeout)] if timed else middleware))
         self._messages = client.beta.messages if "betas" in request else client.messages
         self._request = request
 
@@ -39,17 +39,17 @@ class Model:
         seconds_left.set(budget.seconds_left)
         try:
             if stream:
-                return (yield from self._stream(messages))
+                return (yield from self._stream(messages, budget))
             response = yield Call(partial(self._messages.with_raw_response.create, messages=messages, **self._request))
             return loads(response.http_response.content)  # type: ignore[no-any-return]
         except OutOfTime:
             return None
         except (APITimeoutError, httpx2.TimeoutException):
-            if (left := budget.seconds_left()) is not None and left <= 0:
+            if budget.is_out_of_time():
                 return None
             raise
 
-    def _stream(self, messages: list[JsonObject]) -> Steps[JsonObject]:
+    def _stream(self, messages: list[JsonObject], budget: Budget) -> Steps[JsonObject]:
         source = yield Call(partial(self._messages.create, messages=messages, stream=True, **self._request))
         advance = partial(next, source, None) if hasattr(source, "__next__") else partial(anext, source, None)
         events = []
@@ -58,12 +58,17 @@ class Model:
                 events.append(event := received.to_dict(mode="json", warnings=False))
                 if event["type"] == "content_block_delta" and event["delta"]["type"] == "text_delta":
                     yield Emit(TextDelta(text=event["delta"]["text"]))
+                if budget.looks_late():  # a timeout is between chunks, so a steady stream never meets it
+                    yield Call(source.close)
+                    break
         except GeneratorExit:
             raise
         except BaseException:
             yield Call(source.close)
             raise
         reply = ANTHROPIC.assemble(events)
+        if reply.get("stop_reason") is None and budget.is_out_of_time():
+            raise OutOfTime
         for block in reply["content"]:
             if block["type"] == "tool_use" and not isinstance(block["input"], dict):  # cut off, and the API needs one
                 block["input"] = {}

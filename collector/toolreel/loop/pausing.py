@@ -14,18 +14,20 @@ from toolreel.state import paused
 from toolreel.state.claims import Progress
 from toolreel.state.tables import open_state
 from toolreel.values.codec import JsonObject, dumps, encode, loads
-from toolreel.values.plain import plain
+from toolreel.values.plain import canonical, plain
 
 
 def put_aside(turn: Turn, run: Run, inject: Mapping[str, object]) -> Steps[None]:
+    [request] = turn.pending
     snapshot = {
         "agent": run.span.agent,
         "conversation_id": run.span.conversation_id,
         "key_scope": run.key_scope or run.id,
         "tags": run.tags,
         "messages": turn.messages,
-        "inject": dumps(plain(inject)),
-        "pending": [request.call_id for request in turn.pending],
+        "inject": plain(inject),
+        "call_id": request.call_id,
+        "question": [run.key_scope, request.tool, canonical(request.arguments)],
         "waiting": turn.waiting,
         "used": turn.budget.used(),
         "progress": asdict(memory_of(run).progress),
@@ -33,12 +35,17 @@ def put_aside(turn: Turn, run: Run, inject: Mapping[str, object]) -> Steps[None]
     yield from outside("pause", partial(paused.pause, open_state(run.recorder.config), run.id, snapshot))
 
 
-def take_up(run: Run, paused_run_id: str) -> Steps[JsonObject]:
+def take_up(run: Run, paused_run_id: str, call_id: str | None) -> Steps[JsonObject]:
     """Make this run the continuation of a paused one: the same conversation, tags and keys."""
-    database = open_state(run.recorder.config)
-    # As text, so that a replay hands back the very JSON, with nothing in it revived as a Python value.
-    text = yield from outside("resume", lambda: dumps(paused.take(database, paused_run_id, str(run.span.agent))))
-    snapshot: JsonObject = loads(text)
+
+    def take() -> str:
+        """As text, so that a replay hands back the very JSON, with nothing in it revived as a Python value."""
+        taken = paused.take(open_state(run.recorder.config), paused_run_id, str(run.span.agent), call_id)
+        del taken["question"]
+        run.redactor.json(encode(taken), arguments=True)  # learns the passwords that the paused run had
+        return dumps(taken)
+
+    snapshot: JsonObject = loads((yield from outside("resume", take)))
     run.span.conversation_id, run.key_scope = snapshot["conversation_id"], snapshot["key_scope"]
     run.tags |= snapshot["tags"]
     run.span.tags = run.redactor.json(encode(run.tags)).decode() if run.tags else None
@@ -50,7 +57,7 @@ def go_on(turn: Turn, snapshot: JsonObject, approver: Approver) -> Steps[Status]
     """Answer the calls that waited, in place of the results that said so, and loop."""
     *turn.messages, answers = snapshot["messages"]
     blocks = [block for block in turn.messages[-1]["content"] if block.get("id") in snapshot["waiting"]]
-    approvers = dict.fromkeys(snapshot["pending"], approver)
+    approvers = {snapshot["call_id"]: approver}
     status = yield from turn.answer(blocks, approvers=approvers, earlier=answers["content"])
     return status or (yield from turn.loop())
 

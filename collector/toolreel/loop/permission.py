@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from toolreel.loop.approval import ApprovalRequest, Approver, decide
-from toolreel.loop.body import Job
+from toolreel.loop.body import Job, for_model
 from toolreel.loop.call import with_named
 from toolreel.loop.steps import Outside, Steps, TimedOut, work
 from toolreel.tools.errors import ToolError, explain
 from toolreel.values.codec import JsonObject
-from toolreel.values.plain import render
 
 
 def request_for(job: Job, preview: str | None = None) -> ApprovalRequest:
@@ -55,7 +54,7 @@ def note_decision(job: Job, decision: JsonObject) -> None:
 def _preview(job: Job, dry_run: Callable[..., object]) -> Steps[JsonObject]:
     """A call whose dry run fails is not put to the approver, who would be deciding blind."""
     try:
-        return {"preview": render((yield from work(with_named(dry_run, job.arguments.values), job.timeout)))[0]}
+        return {"preview": for_model((yield from work(with_named(dry_run, job.arguments.values), job.timeout)))[0]}
     except Exception as cause:
         error = ToolError("It timed out.", code="timeout") if isinstance(cause, TimedOut) else explain(cause)
         fields = {"code": error.code, "hint": error.hint, "retryable": error.retryable}

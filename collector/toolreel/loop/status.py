@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from toolreel.loop.body import for_model
 from toolreel.loop.call import Use, with_named
 from toolreel.loop.steps import Steps, work
 from toolreel.state.ledger import Ledger
-from toolreel.values.plain import render, revive
+from toolreel.values.plain import revive
 
 if TYPE_CHECKING:
     from toolreel.tools.interface import Interface
@@ -32,7 +33,7 @@ def ask_downstream(use: Use, tool: "Interface", values: dict[str, Any], key: str
         return "unknown", None
     if found is None or found is False:
         return "did_not_happen", None
-    return "happened", (yield from work(partial(use.capped, render(found)[0])))
+    return "happened", (yield from work(partial(use.capped, for_model(found)[0])))
 
 
 def settle(use: Use, tools: Mapping[str, "Interface"], key: str) -> Steps[Finding]:

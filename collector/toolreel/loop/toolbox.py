@@ -12,6 +12,7 @@ from toolreel.loop.builtin import GET_ACTION_STATUS, READ_MORE
 from toolreel.loop.grounding import as_dict
 from toolreel.loop.steps import Steps
 from toolreel.loop.stops import refusal_after
+from toolreel.record import seams
 from toolreel.record.scope import current_scope
 from toolreel.spans.span import DeclaredEffect
 from toolreel.tools.schemas import check_limits
@@ -114,12 +115,14 @@ class Toolbox:
         known = self._inject | dict(inject or {})
         return {tool.name: tool.inject(known) for tool in self.declared if tool.injected}
 
-    def check_scope(self, names: Collection[str]) -> None:
-        """Refuse to go on where the keys of these tools' writes would protect no retry."""
+    def check_keys(self, names: Collection[str]) -> None:
+        """Refuse to go on where the keys of these tools' writes would protect no retry, or confuse two actions."""
         current = current_scope()
-        for tool in self.declared if current is None or current.run.key_scope is None else ():
-            effect = tool.contract.side_effect
-            if tool.name in names and (effect == "external" or (effect == "write" and current is None)):
+        for tool in self.declared:
+            if tool.name not in names or (effect := tool.contract.side_effect) == "read":
+                continue
+            tool.identity(seams.handler().recorder.config)
+            if current is None or (effect == "external" and current.run.key_scope is None):
                 raise ToolreelError(
                     f"{tool.name} is a tool of the class {effect}, so its run needs an id that a retry would have too. "
                     "Pass run_id= or conversation_id= to the agent, or to a `with toolreel.run(...)` around the loop."
@@ -129,7 +132,7 @@ class Toolbox:
         is_reply = isinstance(content, dict) or hasattr(content, "stop_reason")
         reply = as_dict(content if is_reply else {"content": list(content)})
         blocks = [block for block in reply["content"] if block["type"] == "tool_use"]
-        self.check_scope({block["name"] for block in blocks})
+        self.check_keys({block["name"] for block in blocks})
         refusal = refusal_after(reply.get("stop_reason", "tool_use"))
         batch = Batch(toolbox=self, blocks=blocks, messages=messages, injected=self.injected(inject), refusal=refusal)
         yield from batch.steps()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from toolreel.loop.approval import ApprovalRequest, Approver
 from toolreel.loop.batch import Batch
 from toolreel.loop.budget import Budget
+from toolreel.loop.call import result_block
 from toolreel.loop.grounding import text_of
 from toolreel.loop.results import RunResult, ToolAnswered
 from toolreel.loop.steps import Emit, Steps
@@ -125,8 +126,6 @@ def answer_leftovers(messages: list[JsonObject]) -> None:
         hint="Call it again if it is still needed.",
     )
     if results := [
-        {"type": "tool_result", "tool_use_id": block["id"], "content": error.content(), "is_error": True}
-        for block in blocks
-        if block.get("type") == "tool_use"
+        result_block(block["id"], error.content(), is_error=True) for block in blocks if block.get("type") == "tool_use"
     ]:
         messages.append({"role": "user", "content": results})

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from toolreel.errors import ToolreelError
-from toolreel.loop.call import Use, is_failure
+from toolreel.loop.call import Use, is_failure, result_block
 from toolreel.record.seams import Answer
 from toolreel.record.tool_call import ToolCall
 from toolreel.values.codec import JsonObject
@@ -23,8 +23,7 @@ class Verbatim:
         return [self._answer(block) for block in blocks]
 
     def result_block(self, use: JsonObject, answer: Answer) -> JsonObject:
-        block = {"type": "tool_result", "tool_use_id": use["id"], "content": answer.span.result or ""}
-        return block | {"is_error": True} if is_failure(answer.span) else block
+        return result_block(use["id"], answer.span.result or "", is_error=is_failure(answer.span))
 
     def _answer(self, block: JsonObject) -> JsonObject:
         seam = ToolCall(

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from toolreel.loop.approval import Approver, decide
-from toolreel.loop.body import Failed, Job, attempts
+from toolreel.loop.body import Failed, Job, attempts, for_model
 from toolreel.loop.memory import memory_of
 from toolreel.loop.permission import is_approved, note_decision, request_for
 from toolreel.loop.status import STATUS_TOOL, ask_downstream, settle
@@ -176,7 +176,7 @@ class GuardedWrite:
         use, self._use.started = self._use, True
         heartbeat.hold(self._ledger, self._key, self._write.owner)
         try:
-            text, is_json = render((yield from attempts(self._job, self._ended_late)))
+            text, is_json = for_model((yield from attempts(self._job, self._ended_late)))
         except TimedOut:  # the ledger knows the deadline, and the heartbeat goes on until the body ends
             message = f"{use.name} did not answer within {self._job.timeout:g} s, and may or may not take effect."
             yield from work(partial(self._tell, partial(self._ledger.doubt, alive=True), final=False))
@@ -201,7 +201,7 @@ class GuardedWrite:
 
     def _ended_late(self, value: Any, error: BaseException | None) -> None:
         if error is None:
-            Task(partial(self._succeeded, render(value)[0], late=True))
+            Task(partial(self._succeeded, for_model(value)[0], late=True))
         else:
             is_first = "attempts" not in self._use.notes
             definite = isinstance(error, Exception) and explain(error, self._job.tool.contract.definite).definite

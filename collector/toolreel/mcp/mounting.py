@@ -57,7 +57,8 @@ class Mount:
 
     async def _list(self) -> list[types.Tool]:
         """By name, since a server's own order may change, and the request's bytes with it."""
-        tools, cursor = {}, None
+        tools: dict[str, types.Tool] = {}
+        cursor = None
         while True:
             page = await self._client.list_tools(cursor=cursor)
             is_new = any(it.name not in tools for it in page.tools)

@@ -24,6 +24,8 @@ class Execute(Protocol):
 
     now: float
     """Seconds since the epoch by the one clock that every user of the database shares."""
+    skip_locked: str
+    """Ends a SELECT so that it passes over rows which another transaction is changing."""
 
     def __call__(self, statement: str, parameters: Sequence[object] = (), /) -> Rows:
         """Run one statement with `?` placeholders and return its rows."""

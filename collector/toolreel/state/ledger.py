@@ -13,7 +13,7 @@ from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.state.claims import ANY_TURN, Progress, Write, highest_occurrence, occurrence_of, reworded_key
 from toolreel.state.database import Database, Execute
-from toolreel.state.tables import open_state
+from toolreel.state.tables import open_state, sweep
 from toolreel.values.codec import JsonObject, dumps, loads
 
 LEASE_SECONDS = 10.0
@@ -117,7 +117,7 @@ class Ledger:
 
 def _judge(execute: Execute, write: Write, progress: Progress, *, repeat: bool) -> Verdict:
     now = execute.now
-    execute("DELETE FROM toolreel_ledger WHERE expires_at < ?", (now,))
+    execute("DELETE FROM toolreel_ledger WHERE series = ? AND expires_at < ?", (write.series, now))
     for key, occurrence, doubtful in execute(
         f"SELECT key, occurrence, {_DOUBTFUL} FROM toolreel_ledger WHERE family = ? AND state <> 'done' LIMIT 1",
         (now, now, write.family),
@@ -136,6 +136,7 @@ def _judge(execute: Execute, write: Write, progress: Progress, *, repeat: bool) 
 
 def _insert(execute: Execute, write: Write, progress: Progress, verdict: Verdict) -> None:
     now = execute.now
+    sweep(execute, "toolreel_ledger", "key", most=20)
     [(last,)] = execute("SELECT max(position) FROM toolreel_ledger WHERE series = ?", (write.series,))
     row = {
         "key": verdict["key"],

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from toolreel.state.database import Database
+from toolreel.state.tables import sweep
 from toolreel.values.codec import dumps, loads
 
 _KEEP_SECONDS = 7 * 86_400
@@ -10,8 +11,8 @@ _KEEP_SECONDS = 7 * 86_400
 
 def keep_pages(database: Database, run_id: str, pages: Mapping[str, str]) -> None:
     """Store pages by their cursors."""
-    with database.transaction("pages") as execute:
-        execute("DELETE FROM toolreel_pages WHERE expires_at < ?", (execute.now,))
+    with database.transaction(min(pages, default="")) as execute:
+        sweep(execute, "toolreel_pages", "token", most=len(pages) + 100)
         for cursor, page in pages.items():
             execute(
                 "INSERT INTO toolreel_pages VALUES (?, ?, ?, ?) "

@@ -9,7 +9,11 @@ _TAKEN_SECONDS = 900
 
 
 def pause(database: Database, run_id: str, snapshot: JsonObject) -> None:
+    """A retry's pause replaces the earlier one. If it asks for something else, a bare "yes" is no longer clear."""
     with database.transaction(run_id) as execute:
+        for (text,) in execute("SELECT snapshot FROM toolreel_paused WHERE run_id = ?", (run_id,)):
+            earlier = loads(text)
+            snapshot = snapshot | {"ambiguous": earlier.get("ambiguous") or earlier["question"] != snapshot["question"]}
         execute(
             "INSERT INTO toolreel_paused VALUES (?, ?, 0) "
             "ON CONFLICT (run_id) DO UPDATE SET snapshot = excluded.snapshot, taken_until = 0",
@@ -17,7 +21,7 @@ def pause(database: Database, run_id: str, snapshot: JsonObject) -> None:
         )
 
 
-def take(database: Database, run_id: str, agent: str) -> JsonObject:
+def take(database: Database, run_id: str, agent: str, call_id: str | None) -> JsonObject:
     """The snapshot, for one caller at a time."""
     with database.transaction(run_id) as execute:
         rows = execute("SELECT snapshot, taken_until FROM toolreel_paused WHERE run_id = ?", (run_id,))
@@ -29,6 +33,11 @@ def take(database: Database, run_id: str, agent: str) -> JsonObject:
         snapshot: JsonObject = loads(rows[0][0])
         if snapshot["agent"] != agent:
             raise ToolreelError(f"The run {run_id!r} was paused by the agent {snapshot['agent']!r}, not by {agent!r}.")
+        if call_id != snapshot["call_id"] and (call_id is not None or snapshot.get("ambiguous")):
+            raise ToolreelError(
+                f"The run {run_id!r} may no longer be waiting for the call that was shown, as when it has been tried "
+                f"again. Show its latest pending call, and pass call_id={snapshot['call_id']!r} with the decision."
+            )
         if rows[0][1] > execute.now:
             raise ToolreelError(f"The run {run_id!r} is being resumed by another caller.")
         execute("UPDATE toolreel_paused SET taken_until = ? WHERE run_id = ?", (execute.now + _TAKEN_SECONDS, run_id))

@@ -16,6 +16,8 @@ _IDLE_CONNECTIONS = 8
 
 
 class _Connection:
+    skip_locked = "FOR UPDATE SKIP LOCKED"
+
     def __init__(self, psycopg: Any, url: str) -> None:
         self.schemas: set[tuple[str, ...]] = set()
         self.now = 0.0

@@ -17,6 +17,8 @@ def file_in(folder: str) -> Path:
 
 
 class _Connection:
+    skip_locked = ""
+
     def __init__(self, folder: str) -> None:
         self.folder, self._file = folder, file_in(folder)
         self.schemas: set[tuple[str, ...]] = set()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from toolreel.config import Config
-from toolreel.state.database import Database
+from toolreel.state.database import Database, Execute
 
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS toolreel_ledger (
@@ -18,6 +18,7 @@ _SCHEMA = (
     "CREATE INDEX IF NOT EXISTS toolreel_ledger_turn ON toolreel_ledger (series, turn, position)",
     "CREATE INDEX IF NOT EXISTS toolreel_ledger_action ON toolreel_ledger (action, occurrence)",
     "CREATE INDEX IF NOT EXISTS toolreel_ledger_open ON toolreel_ledger (family) WHERE state <> 'done'",
+    "CREATE INDEX IF NOT EXISTS toolreel_ledger_series_expiry ON toolreel_ledger (series, expires_at)",
     "CREATE INDEX IF NOT EXISTS toolreel_ledger_expiry ON toolreel_ledger (expires_at)",
     """CREATE TABLE IF NOT EXISTS toolreel_paused (
         run_id TEXT PRIMARY KEY, snapshot TEXT NOT NULL, taken_until DOUBLE PRECISION NOT NULL)""",
@@ -30,6 +31,12 @@ _BATCH = 500
 
 def open_state(config: Config) -> Database:
     return Database(config.state, _SCHEMA)
+
+
+def sweep(execute: Execute, table: str, key: str, *, most: int) -> None:
+    """Delete a few expired rows along with each insert, so that no call pays for a backlog."""
+    expired = f"SELECT {key} FROM {table} WHERE expires_at < ? ORDER BY expires_at LIMIT {most} {execute.skip_locked}"
+    execute(f"DELETE FROM {table} WHERE {key} IN ({expired})", (execute.now,))
 
 
 def erase_runs(config: Config, run_ids: Iterable[str]) -> None:

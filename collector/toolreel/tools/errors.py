@@ -63,7 +63,8 @@ class ToolError(Exception):
     def content(self, max_chars: int | None = None) -> str:
         """The JSON that the model is given."""
         message, room = mend(str(self)), min(_LONGEST_MESSAGE, (max_chars or 3 * _LONGEST_MESSAGE) // 3)
-        message = message if len(message) <= room else f"{message[:room]}…"
+        if len(message) > room:  # between words, since half a secret would not be redacted
+            message = f"{message[:room].rpartition(' ')[0]} …"
         fields = {"code": self.code, "message": message, "hint": self.hint, "retryable": self.retryable}
         return render({"error": fields})[0]
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import docstring_parser
 import pydantic
 
+from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.tools.errors import ToolError
 from toolreel.tools.markers import INJECTED, FoundIds
@@ -50,6 +51,8 @@ class Interface:
             )
         if not _VALID_NAME.fullmatch(contract.name):
             raise ToolreelError(f"Tool {contract.name!r}: a name has up to 128 letters, digits, _ and -. Set name=.")
+        if inspect.isgeneratorfunction(contract.function) or inspect.isasyncgenfunction(contract.function):
+            raise ToolreelError(f"Tool {contract.name}: a generator's body would never run. Return a list instead.")
         self.contract, self.name = contract, contract.name
         self.function = target.function if isinstance(target, Tool) else target
         self._parameters = inspect.signature(self.function).parameters
@@ -74,6 +77,18 @@ class Interface:
         """The part of the description that says when not to use the tool."""
         found = _NOT_FOR.search(self.description)
         return " ".join(found[0].split()) if found else None
+
+    def identity(self, config: Config) -> tuple[str, ...] | None:
+        """The arguments that make two calls the same action, or None if all do."""
+        configured = config.tools.get(self.name)
+        named = configured.identity if self.contract.identity is None and configured else self.contract.identity
+        if named is None:
+            return None
+        if unknown := set(named) - {*self.schema.get("properties", ()), *self.injected}:
+            raise ToolreelError(
+                f"Tool {self.name}: identity names {min(unknown)!r}, which is not one of its arguments."
+            )
+        return tuple(dict.fromkeys((*named, *self.injected)))
 
     def definition(self) -> JsonObject:
         strict = {"strict": True} if self.contract.strict else {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 
 import toolreel
@@ -66,6 +67,11 @@ def fates(results):
         error_of(it)["code"] if it.get("is_error") else "repeat" if "already done" in it["content"] else "ok"
         for it in results
     ]
+
+
+def cursor_of(page):
+    found = re.search(r'"cursor": "([\w-]+)"', page)
+    return found and found[1]
 
 
 def config():

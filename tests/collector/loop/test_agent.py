@@ -2,6 +2,7 @@ import json
 import threading
 
 import anthropic
+import httpx2
 import pytest
 
 import toolreel
@@ -44,6 +45,20 @@ def test_the_applications_client_is_left_as_it_was(traces):
     Agent(client, model=MODEL).run("Hi")
     client.messages.create(model=MODEL, max_tokens=9, messages=[{"role": "user", "content": "Hi"}])
     assert len(traces.model_calls()) == 1
+
+
+@pytest.mark.parametrize("platform", ["bedrock", "vertex"])
+def test_the_loop_runs_on_the_other_platforms(platform, traces):
+    http = httpx2.Client(transport=ScriptedModel([call("search", query="a"), "Found."] * 2).transport)
+    options = {"http_client": http, "base_url": "https://scripted.invalid"}
+    if platform == "bedrock":
+        pytest.importorskip("botocore", reason="botocore is not installed")
+        client = anthropic.AnthropicBedrock(aws_region="x", aws_access_key="none", aws_secret_key="none", **options)
+    else:
+        client = anthropic.AnthropicVertex(region="x", project_id="p", access_token="none", **options)
+    agent = Agent(client, model=MODEL, tools=[search], max_seconds=600)
+    assert (agent.run("Hi").text, list(agent.stream("Hi"))[-1].text) == ("Found.", "Found.")
+    assert len(traces.model_calls()) == 4
 
 
 def test_an_instrumented_client_records_once(traces):

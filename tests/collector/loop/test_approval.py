@@ -91,6 +91,17 @@ def test_an_approval_covers_only_the_call_that_was_shown(agent, shop):
     assert (result.status, fates(result.messages[2]["content"]), len(done)) == ("ok", ["ok", "denied"], 1)
 
 
+def test_a_yes_to_one_call_never_runs_the_other_call_of_a_retry(shop):
+    tools, done = shop
+    driven = Driven("sync", [call("refund", order="1"), call("refund", order="2"), "Done."], tools)
+    shown, latest = (driven.run(run_id="t").pending[0] for _ in range(2))
+    for call_id in (None, shown.call_id):
+        with pytest.raises(ToolreelError, match="no longer be waiting for the call that was shown"):
+            driven.resume("t", approve=True, call_id=call_id)
+    assert done == []
+    assert driven.resume("t", approve=True, call_id=latest.call_id).status == "ok"
+
+
 def test_a_resume_that_fails_can_be_tried_again_without_repeating_the_write(agent, shop):
     tools, done = shop
     driven = agent([call("refund", order="1"), http_error(400), "Done."], tools)
@@ -119,10 +130,10 @@ def test_another_process_resumes_with_the_real_arguments_and_not_the_redacted_on
     def sign_in(password: str) -> str:
         raise AssertionError
 
-    Driven("sync", [call("sign_in", password="correct-horse-7")], [sign_in]).run(run_id="t")
+    Driven("sync", [call("sign_in", password="horse")], [sign_in]).run("It is horse", run_id="t")
     done = subprocess.run([sys.executable, "-c", RESUMER], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["correct-horse-7", "ok"]
-    assert "correct-horse" not in str(traces.rows("FROM spans") + traces.rows("FROM messages"))
+    assert done.stdout.split() == ["horse", "ok"]
+    assert "horse" not in str(traces.rows("FROM spans") + traces.rows("FROM messages"))
 
 
 def test_another_agent_cannot_resume_a_run(shop):

@@ -5,7 +5,7 @@ import httpx2
 import pytest
 
 import toolreel
-from tests.collector.loop.kit import error_of, outcomes
+from tests.collector.loop.kit import Driven, error_of, outcomes
 from toolreel import ToolreelError
 from toolreel.loop import budget
 from toolreel.testing import call, http_error, reply
@@ -44,12 +44,21 @@ def test_a_spend_budget_needs_a_known_price(agent):
         agent([], model="homemade", max_cost_usd=1)
 
 
-def test_no_tool_starts_once_time_is_up_and_reads_get_only_what_is_left(agent, clock):
+def test_a_stream_that_is_still_coming_is_left_when_time_is_up(clock, traces):
+    events = Driven("stream", ["A long answer, in many pieces."], max_seconds=30).agent.stream("Hi")
+    next(events)
+    clock.now += 31
+    assert [event.status for event in events] == ["max_seconds"]
+    assert traces.model_calls()["outcome"].item() == "partial"
+
+
+@pytest.mark.parametrize("style", ["sync", "async"])
+def test_no_tool_starts_once_time_is_up_and_reads_get_only_what_is_left(style, clock):
     def slow(request):
         clock.now += 20
         return call("poll")
 
-    result = agent(slow, [poll], max_seconds=30).run()
+    result = Driven(style, slow, [poll], max_seconds=30).run()
     assert (result.status, result.calls[0].content) == ("max_seconds", "10.0")
     assert error_of(result.calls[1])["code"] == "out_of_time"
 

@@ -1,12 +1,13 @@
 import json
-import re
+from datetime import date
+from decimal import Decimal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import toolreel
-from tests.collector.loop.kit import execute, fates
+from tests.collector.loop.kit import cursor_of, execute, fates
 from toolreel.loop import Toolbox
 from toolreel.loop.paging import paginate
 from toolreel.redaction.redactor import Redactor
@@ -19,11 +20,6 @@ def returning(value, **contract):
         return value
 
     return Toolbox([fetch])
-
-
-def cursor_of(page):
-    found = re.search(r'"cursor": "([\w-]+)"', page)
-    return found and found[1]
 
 
 def all_pages(toolbox):
@@ -46,6 +42,17 @@ def test_a_long_list_comes_in_whole_items_inside_the_rest_of_the_result():
 def test_long_text_comes_in_order():
     text = "".join(f"line {n}\n" for n in range(400))
     assert "".join(page.rpartition("\n\n")[0] for page in all_pages(returning(text, max_chars=1000))) == text
+
+
+def test_a_cursor_works_outside_any_run():
+    toolbox, use = returning("x" * 9000), {"id": "toolu_1"}
+    cursor = cursor_of(toolbox.execute([call("fetch") | use])[0]["content"])
+    assert fates(toolbox.execute([call("read_more", cursor=cursor) | use])) == ["ok"]
+
+
+def test_dates_and_decimals_reach_the_model_as_strings():
+    [page] = all_pages(returning({"due": date(2027, 1, 31), "total": Decimal("1.50")}))
+    assert page == '{"due": "2027-01-31", "total": "1.50"}'
 
 
 def test_a_result_that_fits_is_untouched():

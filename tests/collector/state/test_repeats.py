@@ -91,6 +91,14 @@ def test_the_config_can_name_the_identity(build, store):
     assert fates(execute(build(), PAY, paying(amount=11))) == ["ok", "repeat"]
 
 
+def test_a_mistyped_identity_in_the_config_is_an_error_and_not_one_key_for_every_call(build, store, ran):
+    Path("toolreel.toml").write_text('[tools.pay]\nidentity = ["order_id"]')
+    toolreel.configure(store=store)
+    with pytest.raises(toolreel.ToolreelError, match="identity names 'order_id'"):
+        execute(build(), PAY)
+    assert ran == []
+
+
 @pytest.mark.parametrize("identity", [None, []])
 def test_injected_values_count_in_the_key(ran, traces, identity):
     @toolreel.tool(side_effect="external", identity=identity)
