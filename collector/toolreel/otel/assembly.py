@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from toolreel.history.writer import HistoryWriter, Thread
+from toolreel.history.writer import Thread
 from toolreel.otel import columns
+from toolreel.otel.dialogue import Dialogue
 from toolreel.otel.observed import Observed, in_time
 from toolreel.otel.pairing import Call, pair
 from toolreel.otel.placing import Place, place
 from toolreel.otel.twins import find_twins
-from toolreel.record import echo
 from toolreel.record.recorder import Recorder
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.span import Kind, Span
 from toolreel.store.records import PENDING, Entry, Record
-from toolreel.values.codec import digest, encode
+from toolreel.values.codec import digest
 from toolreel.wire import ANTHROPIC
 
 _THREAD_FIELDS = [it.name for it in dataclasses.fields(Thread)]
@@ -34,13 +34,13 @@ class Assembly:
     threads: dict[str, tuple[Thread, Thread]] = field(default_factory=dict)
     """What was stored of each conversation before, and what will be with these records."""
 
-    def waiting(self) -> list[Span]:
-        """The tool calls whose answer may come in a later trace."""
-        return [it for it in self.records if isinstance(it, Span) and it.outcome_source == PENDING]
-
-    def leave_out_waiting(self) -> None:
-        waiting = set(map(id, self.waiting()))
+    def take_waiting(self) -> list[Record]:
+        """Take out the calls of the last reply that have no answer yet."""
+        spans = [record for record in self.records if isinstance(record, Span)]
+        last = max((span.seq for span in spans if span.kind == "model"), default=0)
+        waiting = {id(span): span for span in spans if span.outcome == "unanswered" and span.seq > last}
         self.records = [record for record in self.records if id(record) not in waiting]
+        return list(waiting.values())
 
     def settle(self) -> None:
         for before, after in self.threads.values():
@@ -48,16 +48,16 @@ class Assembly:
                 setattr(before, name, getattr(after, name))
 
 
-def assemble(by_id: dict[str, Observed], recorder: Recorder, shared: list[Entry], *, over: bool) -> Assembly:
+def assemble(by_key: dict[str, Observed], recorder: Recorder, shared: list[Entry], *, over: bool) -> Assembly:
     """Make records of the spans that are not stored yet.
 
     Args:
         shared: Takes new prompts and tool lists. They are final, and the recorder counts on their being stored.
         over: Whether no more spans are expected, so that a call without an answer will never have one.
     """
-    spans = sorted(by_id.values(), key=in_time)
-    twins = find_twins(spans, by_id)
-    places = place(spans, by_id, twins)
+    spans = sorted(by_key.values(), key=in_time)
+    twins = find_twins(spans, by_key)
+    places = place(spans, by_key, twins)
     assembly = Assembly(ended=places[0].head is not None)
     redactor = recorder.redactor.for_run()
     runs: dict[Place | None, _Run] = {}
@@ -100,7 +100,7 @@ class _Run:
             if observed.role == "model":
                 step = observed.step = (observed.stored and observed.step) or step + 1
             if not observed.stored:
-                span = self._spans[observed.span_id] = self._new_span(observed, seq)
+                span = self._spans[observed.key] = self._new_span(observed, seq)
                 if span.kind == "tool":
                     call = reported[observed]
                     span.step = call.asker.step if call.asker else step or None
@@ -122,12 +122,9 @@ class _Run:
         if any(it.messages is not None or it.reply or it.system or it.tools for it in models):
             thread = self._thread(assembly)
             thread.results.update(span.result_digest for span in self._tools if span.result_digest)
-            previous: list[bytes] = []
+            dialogue = Dialogue(recorder, redactor, thread, shared)
             for model in models:
-                span = self._spans[model.span_id]
-                self._write_shared(model, span, shared)
-                previous = self._write_messages(model, span, thread, previous, assembly.records)
-            columns.judge_echoes(models, self._spans)
+                assembly.records += dialogue.write(model, self._spans[model.key])
         assembly.records += self._tools
         assembly.records += (recorder.redact(span, redactor) for span in self._spans.values() if span.kind != "tool")
 
@@ -178,42 +175,11 @@ class _Run:
             assembly.threads[thread_id] = (before, after)
         return assembly.threads[thread_id][1]
 
-    def _write_shared(self, model: Observed, span: Span, shared: list[Entry]) -> None:
-        common = self._recorder.common(span.started_at)
-        history = HistoryWriter(ANTHROPIC, self._redactor, common, span.started_at)
-        span.system_digest = history.shared(common, "prompt", model.system)
-        span.tools_digest = history.shared(common, "tools", model.tools)
-        shared += history.entries
-        history.commit()
-
-    def _write_messages(
-        self, model: Observed, span: Span, thread: Thread, previous: list[bytes], records: list[Record]
-    ) -> list[bytes]:
-        """Returns the encoded request, by which the next call is known for a retry."""
-        history = HistoryWriter(ANTHROPIC, self._redactor, thread, span.started_at)
-        messages = model.messages or []
-        raws = [encode(message) for message in messages]
-        first_new = echo.reply_span(ANTHROPIC, messages)[1]
-        digests = history.inherited(raws[:first_new])
-        for position, raw in enumerate(raws[first_new:], first_new):
-            if previous[position : position + 1] == [raw] or messages[position]["role"] == "assistant":
-                digests += history.inherited([raw])
-            else:
-                digests.append(history.own(raw, span, seq=span.seq - 1, position=position))
-        if model.reply is not None:
-            digests.append(history.own(encode(model.reply), span, seq=span.seq, position=len(raws)))
-        span.thread_id = thread.id
-        if model.messages is not None:
-            span.sequence_digest = history.sequence(digests)
-        records += history.entries
-        history.commit()
-        return raws
-
 
 def _as_counted(span: Observed, twins: dict[str, Observed]) -> Observed:
     """Of twins, one is the call. The others keep their place in the tree, and the attributes that are their own."""
-    call = twins.get(span.span_id, span)
-    if call.span_id == span.span_id:
+    call = twins.get(span.key, span)
+    if call.key == span.key:
         return call
     return msgspec.structs.replace(span, role="other", arguments=None, result=None)
 

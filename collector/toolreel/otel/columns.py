@@ -4,13 +4,12 @@ from typing import cast, get_args
 
 from toolreel.otel.observed import Observed
 from toolreel.otel.pairing import Call
-from toolreel.record import echo
 from toolreel.record.recorder import Recorder
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.cost import account
 from toolreel.spans.inference import failure_of, outcome_of_result
 from toolreel.spans.span import Outcome, SideEffect, Span
-from toolreel.values.codec import JsonObject, dumps, mend
+from toolreel.values.codec import dumps, mend
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import present
 
@@ -63,28 +62,6 @@ def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor
         span.outcome, span.outcome_source = outcome_of_result(span.result or "", call.result and call.result.is_error)
     else:
         span.outcome = "unanswered"
-
-
-def judge_echoes(models: list[Observed], spans: dict[str, Span]) -> None:
-    """Tracers reword messages, so a reply counts as intact if its tool calls came back."""
-    expected: list[echo.Expected] = []
-    for model in models:
-        if not model.messages or ANTHROPIC.role(model.messages[0]) == "tool":
-            continue
-        turn = echo.reply_span(ANTHROPIC, model.messages)
-        if turn[1] or expected:
-            messages = list(model.messages)
-            messages[slice(*turn)] = map(_only_calls, messages[slice(*turn)])
-            verdict = echo.judge(ANTHROPIC, messages, turn, expected[-8:])
-            # Some frameworks turn calls and their results into plain text on purpose.
-            as_text = verdict == "altered" and ANTHROPIC.role(messages[-1]) != "tool"
-            spans[model.span_id].echo = None if as_text else verdict
-        if model.reply and (reply := _only_calls(model.reply))["content"]:
-            expected.append(echo.expect(ANTHROPIC, model.messages, [reply]))
-
-
-def _only_calls(message: JsonObject) -> JsonObject:
-    return {"role": "assistant", "content": [block for block in message["content"] if block["type"] == "tool_use"]}
 
 
 def _named(call: Call) -> tuple[str | None, str | None, object]:

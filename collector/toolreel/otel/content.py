@@ -4,15 +4,19 @@ The shapes are the GenAI conventions' parts, OpenAI's chat messages and response
 messages and Anthropic's own. A part of an unknown type is kept as it is.
 """
 
+from functools import lru_cache
+
 from toolreel.values.codec import Json, JsonObject, loads, mend
 from toolreel.values.plain import render
 from toolreel.wire.dialect import ToolResult, parse_arguments, present
 
+_REMEMBERED = 200_000
 _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "tool-call", "function_call", "reasoning"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
+_MESSAGE_FIELDS = frozenset({"role", "type", "parts", "tool_calls", "finish_reason"})
 _CALLS = {
     **dict.fromkeys(("tool_call", "tool_use", "function", "function_call", "tool-call"), "tool_use"),
     **dict.fromkeys(("server_tool_call", "server_tool_use"), "server_tool_use"),
@@ -98,6 +102,20 @@ def simplest(blocks: list[JsonObject]) -> Json:
 
 
 def tool_definitions(value: Json) -> list[Json] | None:
+    """Calls that offer the same tools may get the very same list."""
+    return _remembered_definitions(value) if type(value) is str and len(value) < _REMEMBERED else _definitions(value)
+
+
+def prompt_blocks(value: Json) -> list[JsonObject]:
+    """Calls with the same system prompt may get the very same list."""
+    return _remembered_prompt(value) if type(value) is str and len(value) < _REMEMBERED else _prompt(value)
+
+
+def _prompt(value: Json) -> list[JsonObject]:
+    return blocks_of(parsed(value))
+
+
+def _definitions(value: Json) -> list[Json] | None:
     tools = parsed(value)
     if type(tools) is not list:
         return None
@@ -109,6 +127,9 @@ def tool_definitions(value: Json) -> list[Json] | None:
             known = present(description=function.get("description"), input_schema=schema, strict=function.get("strict"))
             definitions.append({"name": function["name"], **known} if schema and "name" in function else function)
     return definitions
+
+
+_remembered_prompt, _remembered_definitions = lru_cache(64)(_prompt), lru_cache(64)(_definitions)
 
 
 def result_text(value: Json) -> str:
@@ -138,9 +159,9 @@ def _items(value: Json, holders: tuple[str, ...]) -> list[JsonObject] | None:
     for item in value[0] if type(value[0]) is list else value:  # LangChain wraps a call's messages in a batch
         if type(item) is not dict:
             return None
-        inner = first(item, "message", "kwargs", "data")
+        inner = None if "role" in item else first(item, "message", "kwargs", "data")
         items.append(inner if type(inner) is dict else item)
-    return items if all("role" in it or "type" in it or "parts" in it or "tool_calls" in it for it in items) else None
+    return None if any(map(_MESSAGE_FIELDS.isdisjoint, items)) else items
 
 
 def _message(item: JsonObject) -> tuple[str, list[JsonObject]]:

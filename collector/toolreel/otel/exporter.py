@@ -1,6 +1,5 @@
 """A SpanExporter for an application's own OpenTelemetry SDK."""
 
-import atexit
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -30,7 +29,6 @@ class ToolreelExporter(SpanExporter):
         self._journal = Journal(Store(self._config.store))
         self._begin()
         os.register_at_fork(after_in_child=self._leave_to_parent)
-        atexit.register(self.shutdown)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         with _guard, self._lock:

@@ -47,6 +47,15 @@ class Batch(NamedTuple):
     refused: list[str]
 
 
+class TooManySpans(ToolreelError):
+    pass
+
+
+def check_count(count: int, most: int | None) -> None:
+    if most is not None and count > most:
+        raise TooManySpans(f"holds {count:,} spans, and the limit is {most:,}")
+
+
 def microseconds(nanoseconds: int | None) -> int | None:
     """OpenTelemetry writes zero for a time that it does not know."""
     return nanoseconds // 1000 if nanoseconds and 0 < nanoseconds < 1 << 63 else None

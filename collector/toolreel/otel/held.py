@@ -30,7 +30,7 @@ class Held:
     name: str = field(default_factory=lambda: secrets.token_hex(8))
     spans: dict[str, Observed] = field(default_factory=dict)
     seen: set[str] = field(default_factory=set)
-    """The ids of all its spans, even of stored ones that are no longer in `spans`."""
+    """The keys of all its spans, even of stored ones that are no longer in `spans`."""
     count: int = 0
     size: int = 0
     """Of the spans that are not stored."""
@@ -38,29 +38,29 @@ class Held:
     assembly: Assembly = field(default_factory=Assembly)
 
     def add(self, span: Observed) -> None:
-        self.spans[span.span_id] = span
-        self.seen.add(span.span_id)
+        self.spans[span.key] = span
+        self.seen.add(span.key)
         if not span.stored:
             self.count, self.size = self.count + 1, self.size + span.size
 
     def remove(self, span: Observed) -> None:
-        if self.spans.pop(span.span_id, None) is not None and not span.stored:
-            self.seen.discard(span.span_id)
+        if self.spans.pop(span.key, None) is not None and not span.stored:
+            self.seen.discard(span.key)
             self.count, self.size = self.count - 1, self.size - span.size
 
     def absorb(self, other: "Held") -> None:
         self.trace_ids += other.trace_ids
         self.seen |= other.seen
         for span in other.spans.values():
-            if span.span_id not in self.spans:
-                self.add(span)
+            self.add(span)
 
     def keep_as_context(self) -> None:
         """Its records are settled, but the trace goes on: keep, without content, what later spans may refer to."""
         for record in self.assembly.records:
             if isinstance(record, Span):
-                observed = self.spans.get(record.span_id)
-                self.spans[record.span_id] = as_stored(record, scope=observed.scope if observed else None)
+                stored = as_stored(record)
+                stored.scope = self.spans.get(stored.key, stored).scope
+                self.spans[stored.key] = stored
         self.count, self.size, self.assembly = 0, 0, Assembly()
         self.trim()
 
@@ -70,7 +70,7 @@ class Held:
         last_calls = {span.run_id: span for span in stored if span.role == "model"}
         for span in stored[:-_CONTEXT]:
             if span.role != "agent" and last_calls.get(span.run_id) is not span:
-                del self.spans[span.span_id]
+                del self.spans[span.key]
 
 
 class Shelf:

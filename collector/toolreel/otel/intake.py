@@ -19,14 +19,14 @@ from toolreel.otel.columns import SOURCE
 from toolreel.otel.foreign import Foreign
 from toolreel.otel.held import Held, Links, Shelf
 from toolreel.otel.mapping import observe
-from toolreel.otel.observed import Observed
+from toolreel.otel.observed import Observed, key_of
 from toolreel.otel.screening import Screen
 from toolreel.otel.stored import StoredTraces, as_stored
 from toolreel.record.recent import Recent
 from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span
 from toolreel.store.journal import Journal
-from toolreel.store.records import Entry, Record
+from toolreel.store.records import PENDING, Entry, Record
 
 QUIET_AFTER_END = 30.0
 QUIET_WHILE_OPEN = 600.0
@@ -115,11 +115,14 @@ class Intake:
             held = self._by_trace[span.trace_id]
             if span.recorded_as and (original := recorded.get(span.recorded_as)):
                 # Our own span has come back. It is only kept as its original's place among the foreign spans.
-                held.spans.pop(original.span_id, None)
-                ids = {"trace_id": span.trace_id, "span_id": span.span_id, "parent_id": span.parent_id}
-                held.add(replace(as_stored(original, scope=span.scope), recorded_as=span.recorded_as, **ids))
+                held.spans.pop(key_of(*span.recorded_as), None)
+                stored = as_stored(
+                    replace(original, trace_id=span.trace_id, span_id=span.span_id, parent_id=span.parent_id)
+                )
+                stored.scope, stored.recorded_as = span.scope, span.recorded_as
+                held.add(stored)
                 changed.setdefault(held, [])
-            elif span.span_id in held.seen:
+            elif span.key in held.seen:
                 self._receipt.resent.add(span.trace_id)
                 changed.setdefault(held, [])
             else:
@@ -137,7 +140,10 @@ class Intake:
         self._by_trace.update({trace_id: Held([trace_id]) for trace_id in new})
         for row in rows:
             held = self._by_trace.get(row.trace_id)
-            if held and (row.trace_id in new or (row.source not in _RECEIVED and row.span_id not in held.seen)):
+            if held and (
+                row.trace_id in new
+                or (row.source not in _RECEIVED and key_of(row.trace_id, row.span_id) not in held.seen)
+            ):
                 held.add(as_stored(row))
         for trace_id in {row.trace_id for row in rows} & self._by_trace.keys():
             self._by_trace[trace_id].trim()
@@ -159,9 +165,10 @@ class Intake:
             self._assemble(held, arrivals, over=False)
             self._drafts[held.name] = held.assembly.records
             if held.count > _ONE_TRACE[0] or held.size > _ONE_TRACE[1]:
-                held.assembly.leave_out_waiting()
+                waiting = held.assembly.take_waiting()
                 self._publish(held)
                 held.keep_as_context()
+                self._drafts[held.name] = held.assembly.records = waiting
         held.touched = time.monotonic()
         (self._ended if held.assembly.ended else self._open).put(held)
 
@@ -191,12 +198,13 @@ class Intake:
     def _settle(self, held: Held, *, over: bool) -> None:
         if held.count and not held.assembly.ended:
             self._assemble(held, [] if self._live else list(held.spans.values()), over=over)
-        for span in held.assembly.waiting():
-            span.outcome_source = None
         self._publish(held)
         self._release(held)
 
     def _publish(self, held: Held) -> None:
+        for record in held.assembly.records:
+            if isinstance(record, Span) and record.outcome_source == PENDING:
+                record.outcome_source = None
         self._records += held.assembly.records
         held.assembly.settle()
         self._drafts[held.name] = ()

@@ -16,6 +16,7 @@ _RESPONSE_ID = re.compile(r'"id": ?"((?:msg_|chatcmpl-|resp_)[\w-]+)"')
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message|gen_ai\.choice")
 _WRAPPERS = frozenset({"message", "message_content", "tool"})
 _DEEPEST = 12
+_REPEATED = 16  # blocks of the system prompt that the messages may say again
 _MOST_TOKENS = 10**12
 
 
@@ -36,6 +37,7 @@ def observe_model(observed: Observed, said: JsonObject, events: list[Event]) -> 
     from_events: JsonObject = {}
     events = [event for event in events if not _take_message(event, from_events)]
     said |= from_events | _unflatten(observed.attributes)
+    said["output"] = parsed(said.get("output"))
     _observe_content(observed, said)
     observed.stop_reason = _stop_reason(observed, said)
     return events
@@ -49,7 +51,7 @@ def _observe_content(observed: Observed, said: JsonObject) -> None:
     tools = said.get("tools") or settings.get("tools") or parameters.get("tools")
     for name in ("system", "tools", "messages", "instructions"):
         parameters.pop(name, None)
-    if type(request) is list and any(map(_is_definition, request)):  # Langfuse lists LangChain's tools as messages
+    if tools is None and type(request) is list and any(map(_is_definition, request)):  # Langfuse's LangChain
         tools = [item["content"] for item in request if _is_definition(item)]
         request = [item for item in request if not _is_definition(item)]
     if type(tools) is list and all(type(it) is dict and type(it.get("function_declarations")) is list for it in tools):
@@ -57,15 +59,15 @@ def _observe_content(observed: Observed, said: JsonObject) -> None:
     observed.tools = content.tool_definitions(tools)
     if type(request) is str and request[:1] not in "[{":  # a bare prompt, as against JSON that was cut short
         request = [{"role": "user", "content": request}]
-    prompt = [] if system is None else content.blocks_of(parsed(system))
+    prompt = [] if system is None else content.prompt_blocks(system)
     if (found := content.request_messages(request)) is not None:
-        prompt += [block for block in found[0] if block not in prompt]
+        prompt = prompt + [block for block in found[0] if block not in prompt[:_REPEATED]]
         observed.messages = found[1]
     elif request is not None:
         observed.attributes["input"] = request
     observed.system = content.simplest(prompt) or None
     if (output := said.get("output")) is not None:
-        cut_short = type(output) is str and output.startswith(('[{"', '{"')) and parsed(output) is output
+        cut_short = type(output) is str and output.startswith(('[{"', '{"'))
         observed.reply = None if cut_short else content.reply_message(output)
         if observed.reply is None:
             observed.attributes["output"] = output
@@ -77,7 +79,7 @@ def _is_definition(item: Json) -> bool:
 
 def _stop_reason(observed: Observed, said: JsonObject) -> str | None:
     reason = parsed(said.get("stop_reason"))
-    if reason is None and type(choices := parsed(said.get("output"))) is list:
+    if reason is None and type(choices := said["output"]) is list:
         reason = [choice.get("finish_reason") for choice in choices if type(choice) is dict]
     if (reason := text(reason[0] if type(reason) is list and reason else reason)) is None:
         return None
@@ -89,7 +91,7 @@ def _stop_reason(observed: Observed, said: JsonObject) -> str | None:
 
 def _usage(said: JsonObject) -> Usage:
     """OpenTelemetry counts cached tokens as input. A count below them can only have been made without them."""
-    prompt, read, written = (_count(said.get(name)) for name in ("prompt_tokens", "cache_read", "cache_write"))
+    prompt, read, written = map(_count, map(said.get, ("prompt_tokens", "cache_read", "cache_write")))
     cached = (read or 0) + (written or 0)
     fresh = prompt - cached if prompt is not None and prompt >= cached else prompt
     return Usage(fresh, read, written, _count(said.get("output_tokens")))
@@ -136,9 +138,14 @@ def _unflatten(attributes: JsonObject) -> JsonObject:
                 node[step] = {}
             node = node[step]
         node[leaf] = attributes.pop(name)
+    if not trees:
+        return trees
     lists = {meaning: _listed(tree) for meaning, tree in trees.items()}
     if "tools" in lists:
         lists["tools"] = [it.get("json_schema", it) if type(it) is dict else it for it in lists["tools"]]
+    for message in lists.get("output", ()):
+        if type(message) is dict:
+            message.setdefault("role", "assistant")
     for message in (*lists.get("input", ()), *lists.get("output", ())):
         # OpenLLMetry writes a message's blocks as JSON.
         if type(message) is dict and str(message.get("content")).startswith(('[{"type"', '[{"tool_use_id"')):

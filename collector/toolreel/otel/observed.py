@@ -58,6 +58,18 @@ class Observed(msgspec.Struct, kw_only=True, gc=False, eq=False):
     messages: list[JsonObject] | None = None
     reply: JsonObject | None = None
 
+    key: str = ""
+    parent_key: str = ""
+    """A span id is only unique within its trace, and one run may be reported in several."""
+
+    def __post_init__(self) -> None:
+        self.key = key_of(self.trace_id, self.span_id)
+        self.parent_key = key_of(self.trace_id, self.parent_id) if self.parent_id else ""
+
+
+def key_of(trace_id: str, span_id: str) -> str:
+    return f"{trace_id}/{span_id}"
+
 
 def in_time(span: Observed) -> tuple[int, bool, int]:
     """A sort key. Of spans that start together, an agent comes before its calls, and a short call before a long one."""

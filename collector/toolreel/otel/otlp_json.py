@@ -4,7 +4,7 @@ import base64
 
 import msgspec
 
-from toolreel.otel.foreign import Batch, Event, Foreign, checked, id_problem, microseconds
+from toolreel.otel.foreign import Batch, Event, Foreign, check_count, checked, id_problem, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 
@@ -77,10 +77,12 @@ class _Request(_Message):
     resource_spans: list[_ResourceSpans] | None = None
 
 
-def read_json(document: Json) -> Batch:
+def read_json(document: Json, *, most: int | None = None) -> Batch:
     request = checked(document, _Request, "an OTLP trace export")
+    groups = request.resource_spans or ()
+    check_count(sum(len(it.spans or ()) for group in groups for it in group.scope_spans or ()), most)
     batch = Batch([], [])
-    for by_resource in request.resource_spans or ():
+    for by_resource in groups:
         resource = _attributes(by_resource.resource.attributes) if by_resource.resource else {}
         for by_scope in by_resource.scope_spans or ():
             scope = (by_scope.scope.name or "") if by_scope.scope else ""

@@ -9,15 +9,16 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from toolreel.errors import ToolreelError
-from toolreel.otel.foreign import Batch, Event, Foreign, id_problem, microseconds
+from toolreel.otel.foreign import Batch, Event, Foreign, check_count, id_problem, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 
-def read_protobuf(data: bytes) -> Batch:
+def read_protobuf(data: bytes, *, most: int | None = None) -> Batch:
     try:
         request = ExportTraceServiceRequest.FromString(data)
     except DecodeError as error:
         raise ToolreelError(f"is not an OTLP trace export in protobuf: {error}") from None
+    check_count(sum(len(it.spans) for group in request.resource_spans for it in group.scope_spans), most)
     batch = Batch([], [])
     for by_resource in request.resource_spans:
         resource = _attributes(by_resource.resource.attributes)

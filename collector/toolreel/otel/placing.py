@@ -18,38 +18,37 @@ class Place:
     spans: list[Observed] = field(default_factory=list)
 
 
-def place(spans: list[Observed], by_id: dict[str, Observed], twins: dict[str, Observed]) -> list[Place]:
+def place(spans: list[Observed], by_key: dict[str, Observed], twins: dict[str, Observed]) -> list[Place]:
     """Split ordered spans into runs, each after the run that it is nested in.
 
     An outermost agent or workflow is a run, and so is an agent that a tool calls. The first run is named after the
     trace, and takes the spans that are in no other: those around it, and those whose parent has not arrived.
     """
-    calls = [span for span in spans if twins.get(span.span_id, span).span_id == span.span_id]
+    calls = [span for span in spans if twins.get(span.key, span).key == span.key]
     named = next((span.run_id for span in calls if span.run_id), None)
     main = Place(named or next((it for it in calls if it.role != "other"), calls[0]).trace_id)
     places = {main.run_id: main}
     homes: dict[str, tuple[Place, str | None]] = {}  # each span's run, and the innermost framework or tool around it
-    late_parents = {span.parent_id for span in spans if span.stored}
-    for span in _parents_first(spans, by_id):
-        home, around = homes.get(span.parent_id or "", (main, None))
-        is_head = _is_head(span, around, orphan=span.parent_id is not None and span.parent_id not in by_id)
-        if main.head and span.run_id is None and span.span_id in late_parents:
+    late_parents = {span.parent_key for span in spans if span.stored}
+    for span in _parents_first(spans, by_key):
+        home, around = homes.get(span.parent_key, (main, None))
+        is_head = _is_head(span, around, orphan=span.parent_id is not None and span.parent_key not in by_key)
+        if main.head and span.run_id is None and span.key in late_parents:
             is_head = False  # its calls are in another run for good
         outer = home if around else None
         if span.run_id is not None:
             home = places.get(span.run_id) or places.setdefault(span.run_id, Place(span.run_id, None, outer))
         elif is_head and (around or main.head):
-            run_id = f"{span.trace_id}/{span.span_id}"
-            home = places[run_id] = Place(run_id, None, outer)
+            home = places[span.key] = Place(span.key, None, outer)
         if is_head and home.head is None:
             home.head = span
         if is_head or span.role == "tool" or (around != "tool" and span.role == "agent"):
             around = span.role
-        homes[span.span_id] = (home, around)
+        homes[span.key] = (home, around)
     for span in spans:
-        homes[twins.get(span.span_id, span).span_id][0].spans.append(span)
+        homes[twins.get(span.key, span).key][0].spans.append(span)
     if main.head is None:
-        main.head = _only_top(main.spans, by_id)
+        main.head = _only_top(main.spans, by_key)
     return list(places.values())
 
 
@@ -61,23 +60,23 @@ def _is_head(span: Observed, around: str | None, *, orphan: bool) -> bool:
     return span.role == "workflow" and around is None and not orphan  # an orphan may be one step of many
 
 
-def _only_top(spans: list[Observed], by_id: dict[str, Observed]) -> Observed | None:
+def _only_top(spans: list[Observed], by_key: dict[str, Observed]) -> Observed | None:
     """The application's own span around a run that has no agent span, or a workflow that another service started."""
-    tops = [span for span in spans if span.parent_id not in by_id and span.role in ("other", *_FRAMEWORK)]
+    tops = [span for span in spans if span.parent_key not in by_key and span.role in ("other", *_FRAMEWORK)]
     if len(tops) == 1 and not any(span.run_id and span.recorded_as for span in spans) and not tops[0].stored:
-        alone = all(span.parent_id in by_id or span.parent_id is None for span in spans if span is not tops[0])
+        alone = all(span.parent_key in by_key or span.parent_id is None for span in spans if span is not tops[0])
         return tops[0] if tops[0].parent_id is None or (tops[0].role == "workflow" and alone) else None
     return None
 
 
-def _parents_first(spans: list[Observed], by_id: dict[str, Observed]) -> list[Observed]:
+def _parents_first(spans: list[Observed], by_key: dict[str, Observed]) -> list[Observed]:
     """Stored spans come first, since their places are fixed. A cycle of parents is cut anywhere."""
     ordered: dict[str, Observed] = {}
     for span in sorted(spans, key=lambda it: not it.stored):
         line: dict[str, Observed] = {}
         ancestor: Observed | None = span
-        while ancestor is not None and ancestor.span_id not in ordered and ancestor.span_id not in line:
-            line[ancestor.span_id] = ancestor
-            ancestor = by_id.get(ancestor.parent_id or "")
+        while ancestor is not None and ancestor.key not in ordered and ancestor.key not in line:
+            line[ancestor.key] = ancestor
+            ancestor = by_key.get(ancestor.parent_key)
         ordered.update(reversed(line.items()))
     return list(ordered.values())

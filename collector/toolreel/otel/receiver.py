@@ -1,8 +1,10 @@
 """The OTLP/HTTP receiver, as an ASGI application."""
 
 import asyncio
+import gc
 import gzip
 import hmac
+import importlib
 import io
 import ipaddress
 import zlib
@@ -12,6 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+import msgspec
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
@@ -25,7 +28,7 @@ from starlette.routing import Route
 from toolreel import faults
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
-from toolreel.otel.foreign import Batch
+from toolreel.otel.foreign import Batch, TooManySpans
 from toolreel.otel.intake import Intake
 from toolreel.otel.otlp_json import read_json
 from toolreel.otel.otlp_protobuf import read_protobuf
@@ -38,6 +41,7 @@ T = TypeVar("T")
 
 MAX_BODY = 64 << 20
 """Bytes in one request, before and after decompression."""
+MAX_SPANS = 100_000
 MAX_WAITING = 64
 MAX_WAITING_BYTES = 128 << 20
 """Requests that may be in progress, and the bytes that they may hold between them, before more are turned away."""
@@ -133,7 +137,9 @@ class _Door:
     def _take(self, body: bytearray, media_type: str, *, gzipped: bool) -> list[str]:
         try:
             data = _gunzip(body) if gzipped and body else bytes(body)
-            batch = read_protobuf(data) if media_type == _PROTOBUF else _read_json(data)
+            batch = read_protobuf(data, most=MAX_SPANS) if media_type == _PROTOBUF else _read_json(data)
+        except TooManySpans as error:
+            raise HTTPException(413, f"The body {error}. Export smaller batches.") from None
         except ToolreelError as error:
             raise HTTPException(400, f"The body {error}") from None
         try:
@@ -154,13 +160,10 @@ class _Door:
 
 def _warm_up() -> None:
     """Load now what the first export would otherwise wait for."""
-    import pyarrow as pa
-    import pyarrow.compute
-    import pyarrow.json
-    import pyarrow.parquet
-
-    pa.array([""])
+    for module in ("compute", "json", "parquet"):
+        importlib.import_module(f"pyarrow.{module}")
     load_prices()
+    gc.freeze()
 
 
 def _host(request: Request) -> str:
@@ -193,7 +196,9 @@ def _gunzip(body: bytearray) -> bytes:
 
 def _read_json(data: bytes) -> Batch:
     try:
-        return read_json(loads(data or b"{}"))
+        with suppress(msgspec.DecodeError):  # such as a string that an exporter cut between two surrogates
+            return read_json(msgspec.Raw(data or b"{}"), most=MAX_SPANS)
+        return read_json(loads(data), most=MAX_SPANS)
     except (ValueError, RecursionError) as error:
         raise ToolreelError(f"is not JSON, or is nested too deeply: {error}") from None
 

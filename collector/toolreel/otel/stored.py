@@ -1,6 +1,8 @@
 """What a store already holds of a trace, so that a resent span counts once and a late one finds its run."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,6 @@ from toolreel.spans.span import Span
 from toolreel.store.layout import Store
 from toolreel.store.parquet import read_file
 from toolreel.store.snapshot import Snapshot
-from toolreel.values.codec import JsonObject
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -54,55 +55,55 @@ class StoredTraces:
             starts: A time in each trace. It is looked for within a day of that.
             live: Whether another process may be recording one of them into this store right now.
         """
-        import pyarrow as pa
-
         if len(self._known) > _MOST_TRACES:
             self._days, self._known, self._traces_in = set(), set(), {}
         days = {start and start // _DAY for start in starts.values()}
         if days <= self._days and not live and self._known.isdisjoint(map(hash, starts)):
             return []
-        wanted = pa.array(list(starts), pa.string())
         while True:
-            try:
-                rows = list(self._rows(wanted, days))
-            except FileNotFoundError:
-                continue  # compacted while we looked
-            self._days |= days
-            return [Span(**row) for row in rows]
+            with suppress(FileNotFoundError):  # compacted while we looked
+                snapshot = Snapshot.take(self._store)
+                files = self._index(snapshot, days)
+                self._days |= days
+                return [] if self._known.isdisjoint(map(hash, starts)) else list(self._read(snapshot, files, starts))
 
-    def _rows(self, wanted: "pa.Array", days: set[int | None]) -> Iterator[JsonObject]:
+    def _index(self, snapshot: Snapshot, days: set[int | None]) -> list[str]:
+        """Learn the trace ids of the unsealed rows and of the files around some days. Returns those files."""
         import pyarrow.compute as pc
 
-        snapshot = Snapshot.take(self._store)
-        tables = [rows for _, rows in snapshot.unsealed["spans"]]
-        for rows in tables:
+        for _, rows in snapshot.unsealed["spans"]:
             self._known.update(map(hash, pc.unique(rows["trace_id"]).to_pylist()))
         folders = {_folder(day + shift) for day in days if day is not None for shift in (-1, 0, 1)}
+        files = [path for path in snapshot.files["spans"] if None in days or path.split("/")[-2] in folders]
         self._traces_in = {path: self._traces_in[path] for path in snapshot.files["spans"] if path in self._traces_in}
-        for path in snapshot.files["spans"]:
-            if None not in days and path.split("/")[-2] not in folders:
-                continue
+        for path in files:
             if path not in self._traces_in:
                 self._traces_in[path] = pc.unique(read_file(self._store, path, ["trace_id"])["trace_id"])
                 self._known.update(map(hash, self._traces_in[path].to_pylist()))
-            if pc.any(pc.is_in(self._traces_in[path], wanted)).as_py():
-                tables.append(read_file(self._store, path, _COLUMNS))
-        for rows in tables:
+        return files
+
+    def _read(self, snapshot: Snapshot, files: list[str], trace_ids: Iterable[str]) -> Iterator[Span]:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        wanted = pa.array(list(trace_ids), pa.string())
+        holding = (path for path in files if pc.any(pc.is_in(self._traces_in[path], wanted)).as_py())
+        sealed = (read_file(self._store, path, _COLUMNS) for path in holding)
+        for rows in itertools.chain((rows for _, rows in snapshot.unsealed["spans"]), sealed):
             found = rows.select(_COLUMNS).filter(pc.is_in(rows["trace_id"], wanted))
-            microseconds = found["started_at"].cast("int64")
-            yield from found.drop_columns("started_at").append_column("started_at", microseconds).to_pylist()
+            found = found.drop_columns("started_at").append_column("started_at", found["started_at"].cast("int64"))
+            yield from (Span(**row) for row in found.to_pylist())
 
 
 def _folder(day: int) -> str:
     return f"date={datetime.fromtimestamp(day * 86_400, UTC).date()}"
 
 
-def as_stored(span: Span, *, scope: str | None = None) -> Observed:
+def as_stored(span: Span) -> Observed:
     start, latency = span.started_at, span.latency_ms
     return Observed(
         **{name: getattr(span, name) for name in _AS_THEY_ARE},
         role=_ROLES.get(span.kind, "other"),
-        scope=scope,
         start=start,
         end=None if start is None or latency is None else start + round(latency * 1000),
         usage=Usage(*(getattr(span, name) for name in _USAGE)),

@@ -42,27 +42,27 @@ def side_by_side(one: Observed, other: Observed) -> bool:
     return min(lead, lag) >= -_SLACK or max(lead, lag) <= _SLACK  # one encloses the other
 
 
-def find_twins(spans: list[Observed], by_id: dict[str, Observed]) -> dict[str, Observed]:
-    """For the id of each span that only repeats a call, the span that stands for that call. `spans` are in order."""
+def find_twins(spans: list[Observed], by_key: dict[str, Observed]) -> dict[str, Observed]:
+    """For the key of each span that only repeats a call, the span that stands for that call. `spans` are in order."""
     calls: dict[str, list[Observed]] = {}
     seen: dict[Hashable, list[Observed]] = {}
     only_scope = spans[0].scope
     several_scopes = any(span.scope != only_scope for span in spans)
 
     def join(one: Observed, other: Observed) -> None:
-        ours, theirs = (calls.setdefault(it.span_id, [it]) for it in (one, other))
+        ours, theirs = (calls.setdefault(it.key, [it]) for it in (one, other))
         if ours is not theirs:
             ours += theirs
-            calls.update(dict.fromkeys((it.span_id for it in theirs), ours))
+            calls.update(dict.fromkeys((it.key for it in theirs), ours))
 
     def sees_it_too(span: Observed, other: Observed) -> bool:
-        scopes = [{it.scope for it in calls.get(end.span_id, [end])} for end in (span, other)]
+        scopes = [{it.scope for it in calls.get(end.key, [end])} for end in (span, other)]
         return scopes[0].isdisjoint(scopes[1])
 
     for span in spans:
         if span.role not in ("model", "tool"):
             continue
-        if (parent := by_id.get(span.parent_id or "")) and _nested(parent, span, calls.get(parent.span_id, [])):
+        if (parent := by_key.get(span.parent_key)) and _nested(parent, span, calls.get(parent.key, [])):
             join(parent, span)
         for mark in marks(span) if several_scopes else ():
             earlier = seen.setdefault(mark, [])
@@ -73,7 +73,7 @@ def find_twins(spans: list[Observed], by_id: dict[str, Observed]) -> dict[str, O
     twins = {}
     for call in {id(call): call for call in calls.values()}.values():
         merged = _merged(call)
-        twins.update(dict.fromkeys((it.span_id for it in call), merged))
+        twins.update(dict.fromkeys((it.key for it in call), merged))
     return twins
 
 
@@ -99,7 +99,7 @@ def _merged(call: list[Observed]) -> Observed:
         has_content = span.messages is not None or span.arguments is not None
         return span.stored, span.run_id is not None, has_content, span.parent_id is not None
 
-    best, *others = sorted(sorted(call, key=lambda it: (it.start or 0, it.span_id)), key=worth, reverse=True)
+    best, *others = sorted(sorted(call, key=lambda it: (it.start or 0, it.key)), key=worth, reverse=True)
     merged = msgspec.structs.replace(best)
     for other in others:
         for field in _BORROWED:

@@ -1,0 +1,198 @@
+import itertools
+import json
+
+import pytest
+
+from tests.collector.otel.spans import TRACE, agent, answers, asks, chat, refund_run, says, span, tool
+from toolreel.otel import intake
+from toolreel_analysis import Traces
+
+CALLS = "SELECT run_id, step, tool, call_id, arguments, result, outcome FROM tool_calls ORDER BY seq"
+REFUND_CALLS = [
+    (TRACE, 1, "get_order", "c1", '{"order_id":7}', "paid", "ok"),
+    (TRACE, 2, "issue_refund", "c2", '{"order_id":7}', "refunded", "ok"),
+]
+RUNS = "SELECT run_id, agent, conversation_id, status, model_calls, tool_calls, input_tokens, attempts FROM runs"
+REFUND_RUN = [(TRACE, "support", "chat-9", "ok", 3, 2, 300, 1)]
+
+
+def on_disk(store):
+    return b"".join(file.read_bytes() for file in store.rglob("*") if file.is_file())
+
+
+def test_a_trace_is_a_run_with_each_call_and_message_once(door, rows):
+    door.send(*refund_run())
+
+    assert rows(RUNS) == REFUND_RUN
+    assert rows(CALLS) == REFUND_CALLS
+    assert rows("SELECT span_id, latency_ms FROM tool_calls WHERE step = 1") == [("0000000000000003", 500)]
+    assert rows("SELECT role, text FROM messages ORDER BY seq") == [
+        ("user", "Refund order 7"),
+        ("assistant", None),
+        ("tool", "paid"),
+        ("assistant", None),
+        ("tool", "refunded"),
+        ("assistant", "Done"),
+    ]
+
+
+def test_any_order_of_arrival_gives_the_same_rows(doors, tmp_path):
+    def stored(name, spans):
+        door = doors(tmp_path / name)
+        for one in spans:
+            door.send(one)
+        traces = Traces(tmp_path / name)
+        return [traces.sql(f"FROM {view} ORDER BY ALL").rows() for view in ("spans", "messages")]
+
+    expected = stored("in-order", refund_run())
+    for number, order in enumerate(itertools.islice(itertools.permutations(refund_run()), 7, None, 14)):
+        assert stored(f"order-{number}", order) == expected
+
+
+def test_calls_take_the_conversation_that_a_later_parent_names(door, rows):
+    *calls, root = refund_run()
+    door.send(*calls)
+    assert rows("SELECT count(*), max(conversation_id) FROM tool_calls") == [(2, None)]
+
+    door.send(root)
+    assert rows("SELECT DISTINCT conversation_id, agent FROM spans") == [("chat-9", "support")]
+
+
+@pytest.mark.parametrize("before", range(1, 6))
+def test_a_restart_at_any_point_loses_and_repeats_nothing(door, rows, before):
+    door.send(*refund_run()[:before])
+    door.restart()
+    receipt = door.send(*refund_run())
+
+    assert receipt.resent == {TRACE}
+    assert rows(RUNS) == REFUND_RUN
+    assert rows(CALLS) == REFUND_CALLS
+    assert rows("SELECT step FROM model_calls ORDER BY seq") == [(1,), (2,), (3,)]
+
+
+def test_a_quiet_trace_is_settled_and_still_knows_its_spans(door, rows, store, monkeypatch):
+    door.send(*refund_run())
+    later = intake.time.monotonic() + intake.QUIET_AFTER_END
+    monkeypatch.setattr(intake.time, "monotonic", lambda: later)
+
+    assert len(door.send().settled) == 6
+    door.journal.flush()
+    door.send(*refund_run(), tool(9, "send_email", {}, "sent", at=7))
+    assert rows(f"SELECT count(*) FROM '{store}/spans/*/*.parquet'") == [(6,)]
+    assert rows("SELECT run_id, conversation_id, step FROM tool_calls WHERE tool = 'send_email'") == [
+        (TRACE, "chat-9", 3)
+    ]
+    assert rows("SELECT count(*) FROM spans") == [(7,)]
+
+
+def test_a_call_is_unanswered_only_once_its_run_has_ended(door, rows):
+    door.send(refund_run()[0])
+    assert rows(CALLS) == []
+
+    door.send(agent())
+    assert rows("SELECT tool, outcome FROM tool_calls") == [("get_order", "unanswered")]
+
+
+def test_inherited_history_is_not_counted_as_calls(door, rows):
+    said = [says("user", "Hi"), asks("c1", "get_order"), answers("c1", "paid"), says("assistant", "Paid")]
+    door.send(chat(2, [*said, says("user", "Thanks")], says("assistant", "Welcome"), at=1), agent())
+
+    assert rows(CALLS) == []
+    assert rows("SELECT text FROM messages ORDER BY seq") == [("Thanks",), ("Welcome",)]
+
+
+def test_a_reused_call_id_pairs_in_order(door, rows):
+    said = [
+        says("user", "Go"),
+        asks("c", "poll", n=1),
+        answers("c", "one"),
+        asks("c", "poll", n=2),
+        answers("c", "two"),
+    ]
+    door.send(
+        chat(2, said[:1], said[1], at=1),
+        chat(3, said[:3], said[3], at=3),
+        tool(4, "poll", call_id="c", at=4),
+        chat(5, said, says("assistant", "Done"), at=5),
+    )
+
+    assert rows("SELECT arguments, result, span_id = '0000000000000004' FROM tool_calls ORDER BY seq") == [
+        ('{"n":1}', "one", False),
+        ('{"n":2}', "two", True),
+    ]
+
+
+@pytest.mark.parametrize("first", [[], [agent()]], ids=["parent last", "parent first"])
+def test_a_run_longer_than_a_draft_keeps_its_calls_and_stores_history_once(door, rows, monkeypatch, first):
+    door.send(*first)
+    monkeypatch.setattr(intake, "_ONE_TRACE", (6, 1 << 20))
+    said = [says("user", "Go")]
+    for step in range(30):
+        reply = asks(f"c{step}", "read_page", page=step)
+        door.send(chat(2 + 2 * step, said, reply, at=1 + 2 * step))
+        if step % 3:
+            door.send(tool(3 + 2 * step, "read_page", {"page": step}, f"page {step}", at=2 + 2 * step))
+        said = [*said, reply, answers(f"c{step}", f"page {step}")]
+    door.send(chat(100, said, says("assistant", "Done"), at=100), agent())
+
+    assert rows("SELECT step, result FROM tool_calls ORDER BY seq") == [(n + 1, f"page {n}") for n in range(30)]
+    assert rows("SELECT count(*) FROM history WHERE role <> 'sequence'") == [(62,)]
+    assert rows("SELECT status, model_calls FROM runs") == [("ok", 31)]
+
+
+def test_an_agent_that_a_tool_calls_is_a_nested_run(door, rows):
+    door.send(
+        tool(4, "search", parent=3, at=3),
+        agent(3, parent=2, at=2, until=4, called="researcher"),
+        tool(2, "delegate", at=1, until=5),
+        agent(conversation="chat-9"),
+    )
+
+    assert rows("SELECT run_id, agent, parent_run_id, conversation_id, tool_calls FROM runs ORDER BY 1") == [
+        (TRACE, "support", None, "chat-9", 1),
+        (f"{TRACE}/0000000000000003", "researcher", TRACE, "chat-9", 1),
+    ]
+
+
+def test_parents_that_form_a_cycle_are_kept(door, rows):
+    door.send(tool(2, "a", parent=3, at=1), tool(3, "b", parent=2, at=2), tool(4, "c", parent=4, at=3))
+
+    assert rows("SELECT run_id, tool_calls FROM runs") == [(TRACE, 3)]
+
+
+def test_secrets_reach_neither_the_journal_nor_parquet(door, rows, store):
+    key, password = "sk-ant-api03-" + "a1B2" * 8, "correct horse"
+    said = [says("user", f"Log in with {password} and {key}"), asks("c1", "log_in", password=password)]
+    captured = {"http.request.header.cookie": ["id=4f9a8c7e"], "db.password": "tr0ub4dor", "app.note": key}
+    door.send(chat(2, said[:1], said[1], at=1), span(3, captured, at=2, status={"code": 2, "message": key}), agent())
+
+    journal = on_disk(store)
+    door.restart()
+    text = json.dumps(rows("FROM spans") + rows("FROM history"), default=str)
+    for secret in (key, password, "4f9a8c7e", "tr0ub4dor"):
+        assert secret.encode() not in journal
+        assert secret not in text
+    assert "[redacted:api_key:" in text
+
+
+def test_a_span_too_deep_to_read_costs_other_traces_nothing(door, rows):
+    deep = '{"password":"hunter22","a":' + "[" * 700 + "]" * 700 + "}"
+    bad = chat(7, at=1, trace="a" * 32, more={"llm.invocation_parameters": deep})
+
+    assert len(door.send(bad, *refund_run()).refused) == 1
+    assert rows(RUNS) == REFUND_RUN
+
+
+def test_a_batch_that_cannot_be_written_is_taken_when_it_comes_again(door, rows, monkeypatch):
+    def full(*args, **kwargs):
+        raise OSError("No space left on device")
+
+    door.send(*refund_run()[:2])
+    with monkeypatch.context() as patch:
+        patch.setattr(door.journal, "append", full)
+        with pytest.raises(OSError, match="No space"):
+            door.send(*refund_run()[2:])
+    door.send(*refund_run()[2:])
+
+    assert rows(RUNS) == REFUND_RUN
+    assert rows(CALLS) == REFUND_CALLS
