@@ -16,7 +16,7 @@ from toolreel.store.layout import Store, partition
 from toolreel.store.parquet import write_parquet
 from toolreel.store.records import Entry, Record
 from toolreel.store.segments import Batch, format_append
-from toolreel.values.codec import Json, digest, dumps, encode
+from toolreel.values.codec import Json, digest, dumps, encode, encode_sorted
 
 LONGEST_RUN = "longest"
 """The id of the run that has `longest_run` spans."""
@@ -166,7 +166,9 @@ class _Run:
         notes = [{"id": self.chance.randrange(10**7), "text": self._text(300)} for _ in range(3)]
         span.result = dumps(use["input"] | {"summary": opening + self._text(40), "notes": notes})
         span.result_digest = digest(span.result.encode())
-        return self._message("tool", [block | {"content": {MARK: span.result_digest}}])
+        return self._message(
+            "tool", [block | {"content": span.result}], [block | {"content": {MARK: span.result_digest}}]
+        )
 
     def _span(self, kind: Kind, source: str, latency_ms: float) -> Span:
         run, self.seq = self.run, self.seq + 2
@@ -179,9 +181,9 @@ class _Run:
         self.records.append(span)
         return span
 
-    def _message(self, role: str, content: Json) -> Entry:
-        body = encode({"role": "user" if role == "tool" else role, "content": content})
-        return self._entry(digest(body), role, body)
+    def _message(self, role: str, content: Json, stored: Json = None) -> Entry:
+        message = {"role": "user" if role == "tool" else role, "content": content}
+        return self._entry(digest(encode_sorted(message)), role, encode(message | {"content": stored or content}))
 
     def _entry(self, address: str, role: str, body: bytes) -> Entry:
         entry = Entry(digest=address, role=role, body=body.decode(), thread_id=self.run.run_id, started_at=self.clock)

@@ -18,15 +18,21 @@ _BYTES_PER_ROW = {"spans": 200, "history": 50}
 
 
 def connect(snapshot: Snapshot, config: Config) -> Connection:
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
-    if "://" in config.store and snapshot.stats:
-        from toolreel_analysis.traces.remote import BucketFileSystem
-
-        connection.register_filesystem(BucketFileSystem(config.store, snapshot.stats))
+    connection = open_database(config.store, snapshot)
     for table in TABLES:
         _create_source(connection, snapshot, table)
     create_views(connection, config)
+    return connection
+
+
+def open_database(location: str, snapshot: Snapshot) -> Connection:
+    """An empty database that can read the snapshot's files."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
+    if "://" in location and snapshot.stats:
+        from toolreel_analysis.traces.remote import BucketFileSystem
+
+        connection.register_filesystem(BucketFileSystem(location, snapshot.stats))
     return connection
 
 

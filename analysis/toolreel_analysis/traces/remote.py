@@ -9,6 +9,7 @@ from toolreel.store.bucket import Bucket
 from toolreel.store.objects import Stat
 
 if TYPE_CHECKING:
+    import pyarrow.fs
     from fsspec import AbstractFileSystem
 else:
     AbstractFileSystem = require("fsspec", extra="s3").AbstractFileSystem
@@ -44,3 +45,10 @@ class BucketFileSystem(AbstractFileSystem):  # type: ignore[misc]  # fsspec has 
         if (stat := self._stats.get(self._strip_protocol(path))) is None:
             raise FileNotFoundError(f"{path} is not a file of this store")
         return stat
+
+
+def arrow_filesystem(location: str, stats: Mapping[str, Stat]) -> "pyarrow.fs.FileSystem":
+    """For pyarrow's datasets, which are given each path without its `s3://`."""
+    from pyarrow import fs
+
+    return fs.PyFileSystem(fs.FSSpecHandler(BucketFileSystem(location, stats)))

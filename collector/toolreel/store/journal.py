@@ -68,7 +68,14 @@ class Journal:
             data = b"".join([*lines.values(), data])
         with self.appending:
             try:
-                writer = self._write(data)
+                writer = self.writer
+                if writer is None or writer.descriptor < 0 or writer.size - writer.opening_size > SEAL_BYTES:
+                    writer = self._next_segment()
+                while (fate := writer.write(data)) != "intact":
+                    self._lose_segment(writer, fate)
+                    if fate == "cut":
+                        break
+                    writer = self._next_segment()
                 if sync and writer.descriptor >= 0:
                     os.fsync(writer.descriptor)
             except Exception:
@@ -121,17 +128,11 @@ class Journal:
                 self._open_segment(writer)
             return writer
 
-    def _write(self, data: bytes) -> Writer:
-        while True:
-            writer = self.writer
-            if writer is None or writer.descriptor < 0 or writer.size - writer.opening_size > SEAL_BYTES:
-                writer = self.check() or self._begin()
-                self._open_segment(writer)
-                self._caretaker.wake()
-            if (fate := writer.write(data)) != "intact":
-                self._lose_segment(writer, fate)
-            if fate in ("intact", "cut"):
-                return writer
+    def _next_segment(self) -> Writer:
+        writer = self.check() or self._begin()
+        self._open_segment(writer)
+        self._caretaker.wake()
+        return writer
 
     def _begin(self) -> Writer:
         if not self.store.remote:

@@ -74,7 +74,7 @@ def write_parquet(rows: "pa.Table", path: Path) -> None:
 
 
 def read_file(store: Store, path: str, columns: Sequence[str] | None = None) -> "pa.Table":
-    """A file's rows, checked against their checksums. Raises DamagedFile, or FileNotFoundError if upkeep replaced it."""
+    """A file's rows, checked against their checksums. Raises DamagedFile, or FileNotFoundError if it is gone."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

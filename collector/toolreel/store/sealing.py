@@ -78,6 +78,7 @@ def seize_journals(store: Store, erased: Container[str | None]) -> None:
 
     What is still open stays in the journal, unless it belongs to an erased run.
     """
+    seal_dead_writers(store)
     for writer in writers_in(store.journals):
         with suppress(FileNotFoundError):  # it has been retired meanwhile
             if (newest := _cut(writer)) is not None:
@@ -88,7 +89,6 @@ def seize_journals(store: Store, erased: Container[str | None]) -> None:
                             draft.write(kept)
                         sequel.with_suffix(".tmp").rename(sequel)
                 seal_segments(store, writer, before=sequel)
-    seal_dead_writers(store)
 
 
 def may_be_sealed_again(store: Store, name: str) -> bool:

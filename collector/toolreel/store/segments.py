@@ -1,8 +1,8 @@
 """The journal's file format.
 
 A line is a tag and a JSON object: `H` for history, `S` for a finished span, `P` for a pending start. A `D` line is a
-draft: a name and such lines between tabs, which the next draft of that name replaces. An empty line ends each append, so
-a torn write is ignored as a whole. A zero byte ends the segment: see `Writer`.
+draft: a name and such lines between tabs, which the next draft of that name replaces. An empty line ends each append,
+so a torn write is ignored as a whole. A zero byte ends the segment: see `Writer`.
 """
 
 import fcntl
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Starts = Literal["drop", "keep", "abandon"]
-"""What becomes of drafts, and of starts without an end. Only a writer's newest segment knows them: it opens with all."""
+"""What becomes of drafts, and of starts without an end. Only a writer's newest segment has them all."""
 
 CUT = b"\0"
 
@@ -37,17 +37,17 @@ class _Ids(msgspec.Struct, gc=False):
 _decode_ids = msgspec.json.Decoder(_Ids).decode
 
 
-def format_line(record: Record) -> bytes:
-    tag = b"H" if isinstance(record, Entry) else b"P" if record.outcome_source == PENDING else b"S"
-    return b"%b%b\n" % (tag, encode(record))
-
-
 def format_append(records: Sequence[Record]) -> bytes:
-    return b"".join([*map(format_line, records), b"\n"])
+    parts: list[bytes] = []
+    for record in records:
+        tag = b"H" if isinstance(record, Entry) else b"P" if record.outcome_source == PENDING else b"S"
+        parts += (tag, encode(record), b"\n")
+    parts.append(b"\n")
+    return b"".join(parts)
 
 
 def format_draft(name: str, records: Sequence[Record]) -> bytes:
-    return b"D%b %b\n" % (name.encode(), b"\t".join(format_line(record)[:-1] for record in records))
+    return b"D%b %b\n" % (name.encode(), format_append(records).rstrip().replace(b"\n", b"\t"))
 
 
 class Batch:
@@ -79,7 +79,7 @@ class Batch:
         from pyarrow import json
 
         schema = arrow_schema(table)
-        as_written = schema.set(schema.get_field_index("started_at"), pa.field("started_at", pa.int64()))
+        as_written = schema.set(at := schema.get_field_index("started_at"), pa.field("started_at", pa.int64()))
         data = b"\n".join(lines)
         try:
             rows = json.read_json(
@@ -88,7 +88,7 @@ class Batch:
                 json.ParseOptions(explicit_schema=as_written, unexpected_field_behavior="ignore"),
             )
             rows.validate(full=True)
-            return rows.cast(schema)
+            return rows.set_column(at, schema[at], rows[at].cast(schema[at].type))
         except pa.ArrowInvalid:
             if len(lines) == 1:
                 self.unreadable += 1

@@ -1,4 +1,4 @@
-"""Uploading before SIGTERM ends the process: Python would die without its exit handlers, and the container's disk too."""
+"""Uploading on SIGTERM, of which Python would die without running its exit handlers."""
 
 import os
 import signal

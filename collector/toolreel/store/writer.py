@@ -6,6 +6,7 @@ import secrets
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 from typing import Literal
 
 from toolreel.store.folder import private_folder
@@ -13,6 +14,8 @@ from toolreel.store.segments import CUT
 
 Fate = Literal["intact", "cut", "void", "deleted"]
 """What has become of the open segment. `void` is a cut that came before the latest append, which so does not count."""
+
+_LOOK_SECONDS = 100e-6
 
 
 class Writer:
@@ -36,6 +39,7 @@ class Writer:
             raise
         self.descriptor = -1
         self.size = self.opening_size = self._number = 0
+        self._next_look = 0.0
 
     @property
     def segment(self) -> Path:
@@ -58,8 +62,10 @@ class Writer:
         return fate
 
     def write(self, data: bytes) -> Fate:
+        descriptor = self.descriptor
         try:
-            _write_all(self.descriptor, data)
+            if (written := os.write(descriptor, data)) < len(data):
+                _write_all(descriptor, data[written:])
         except OSError:
             with suppress(OSError):
                 if CUT not in os.pread(self.descriptor, 1, self.size):
@@ -67,6 +73,10 @@ class Writer:
             self.close_segment()
             raise
         self.size += len(data)
+        # The position shows a cut. Seeing a deletion costs three times as much, and none fits between appends so close.
+        if os.lseek(descriptor, 0, os.SEEK_CUR) == self.size and monotonic() < self._next_look:
+            return "intact"
+        self._next_look = monotonic() + _LOOK_SECONDS
         return self.fate()
 
     def fate(self) -> Fate:

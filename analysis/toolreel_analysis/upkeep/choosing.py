@@ -1,0 +1,71 @@
+"""Which runs a prune would remove."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import product
+from typing import NamedTuple
+
+from toolreel.errors import ToolreelError
+from toolreel.store.records import PENDING
+from toolreel_analysis.traces.selection import Selection
+from toolreel_analysis.traces.traces import Traces
+
+
+class Chosen(NamedTuple):
+    run_id: str
+    conversation_id: str | None
+    agent: str | None
+    date: str
+    spans: int
+
+
+_QUERY = """
+WITH RECURSIVE
+matching AS ({matching}),
+parents AS (SELECT DISTINCT run_id, parent_run_id FROM spans WHERE parent_run_id IS NOT NULL),
+family AS (
+    SELECT run_id FROM matching
+    UNION
+    SELECT parents.run_id FROM parents JOIN family ON parents.parent_run_id = family.run_id
+)
+SELECT run_id, max(conversation_id), max(agent), min(date)::VARCHAR, count(*)
+FROM spans SEMI JOIN family USING (run_id)
+GROUP BY run_id
+ORDER BY min(date), min(seq), run_id
+"""
+
+_ENDED_BEFORE = f"""
+run_id IN (
+    SELECT coalesce(root_run_id, run_id) AS root FROM spans GROUP BY root
+    HAVING max(coalesce(epoch_ms(started_at) + coalesce(latency_ms, 0), epoch_ms(date))) < {{milliseconds}}
+        AND NOT bool_or(outcome_source IS NOT DISTINCT FROM '{PENDING}')
+)"""
+
+
+def choose_runs(
+    traces: Traces,
+    *,
+    before: datetime | None = None,
+    run_ids: Sequence[str] = (),
+    conversations: Sequence[str] = (),
+    tags: Sequence[tuple[str, str]] = (),
+) -> list[Chosen]:
+    """The runs that meet every filter, oldest first, with the runs nested in them. Values of one filter are alternatives.
+
+    Args:
+        before: Only outermost runs that had wholly ended by then. A run without times counts as of its import's date.
+    """
+    if not (before or run_ids or conversations or tags):
+        raise ToolreelError("Say what to remove: --older-than, --run, --conversation or --tag.")
+    values = defaultdict(list)
+    for name, value in tags:
+        values[name].append((name, value))
+    where = before and _ENDED_BEFORE.format(milliseconds=before.timestamp() * 1000)
+    selections = [
+        Selection(run_ids=run_ids, conversation=conversation, tags=dict(pairs), where=where)
+        for conversation in [*conversations] or [None]
+        for pairs in product(*values.values())
+    ]
+    query = _QUERY.format(matching=" UNION ALL ".join(f"SELECT run_id {it.query()}" for it in selections))
+    return [Chosen(*row) for row in traces.query(query, None, lambda relation: relation.fetchall())]

@@ -1,0 +1,209 @@
+"""Every test runs against moto and, where it is installed, against SeaweedFS."""
+
+import json
+import select
+import shutil
+import signal
+import socket
+import socketserver
+import threading
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+import toolreel
+from tests.collector.store.conftest import free_ports
+from tests.collector.store.support import (
+    DAY,
+    NOON,
+    Chat,
+    application,
+    eventually,
+    notes,
+    run_application,
+    span,
+    write_files,
+)
+from toolreel.record import seams
+from toolreel.store import bucket as bucket_module
+from toolreel.store.bucket import Bucket, Unreachable
+from toolreel.store.compaction import compact
+from toolreel.store.health import losses
+from toolreel.store.journal import Journal
+from toolreel.store.layout import Store
+from toolreel.store.objects import Busy
+from toolreel.store.parquet import read_file
+from toolreel.store.snapshot import DamagedStoreWarning
+from toolreel.store.swap import upkeep
+from toolreel_analysis import Traces
+from toolreel_analysis.upkeep import prune, verify
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """A command prefix for a process on another machine, whose journal this one cannot see."""
+    return ["env", f"XDG_STATE_HOME={tmp_path / 'container'}"]
+
+
+def names(bucket):
+    return list(Store(bucket).listing(["spans"]))
+
+
+@contextmanager
+def forwarding(port, endpoint):
+    """Bring the server up on another port."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2]))) as server:
+                other = {self.request: server, server: self.request}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", port), Relay) as relay:
+        relay.daemon_threads = True
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        yield
+        relay.shutdown()
+
+
+def test_recording_queries_detection_replay_and_upkeep(bucket, cli, tmp_path):
+    toolreel.configure(store=bucket)
+    chat = Chat("chat")
+    for run_id in ("first", "second"):
+        chat.say(run_id, f"about {run_id}")
+        toolreel.flush()
+    seams.shut_down()
+    shutil.rmtree(Store(bucket).root)
+
+    assert "Merged 4 files into 2" in cli("compact", "--store", bucket).stderr
+    assert chat.is_whole(bucket, "second")
+    assert Traces(bucket).findings().filter(severity="high").is_empty()
+    assert json.loads(cli("replay", "second", "--store", bucket, "--format", "jsonl").stdout)["verdict"] == "same"
+    assert "no problems" in cli("verify", "--store", bucket).stderr
+
+
+def test_a_live_process_uploads_by_itself_and_on_exit(bucket, elsewhere):
+    with application(bucket, "note('a'); pause(); note('b')", wrapper=elsewhere) as running:
+        running.until_paused()
+        eventually(lambda: notes(bucket) == ["a"])
+        running.finish()
+    assert (notes(bucket), running.log) == (["a", "b"], "")
+
+
+def test_sigterm_uploads_and_still_ends_the_process(bucket, elsewhere):
+    script = "note('a'); os.kill(os.getpid(), signal.SIGTERM); time.sleep(100)"
+    run_application(bucket, script, wrapper=elsewhere, status=-signal.SIGTERM)
+    assert notes(bucket) == ["a"]
+
+
+def test_a_writer_catches_up_after_an_outage(bucket, endpoint, elsewhere):
+    [port] = free_ports(1)
+    wrapper = [*elsewhere, f"AWS_ENDPOINT_URL=http://127.0.0.1:{port}"]
+    with application(bucket, "note('a'); toolreel.flush(); note('b'); pause()", wrapper=wrapper) as running:
+        running.until_paused()
+        assert notes(bucket) == []
+        with forwarding(port, endpoint):
+            eventually(lambda: notes(bucket) == ["a", "b"])
+            running.finish()
+    assert losses(Store(bucket)).spans == 0
+    assert losses(Store(bucket)).faults["flushing"] == 1
+
+
+def test_a_time_filter_fetches_only_its_partitions(bucket, monkeypatch):
+    for day in range(3):
+        write_files(bucket, str(day), at=NOON + day * DAY)
+    fetched, call = [], Bucket.call
+    monkeypatch.setattr(Bucket, "call", lambda *given, **options: fetched.append(given[2]) or call(*given, **options))
+    assert Traces(bucket).rows("SELECT result FROM tool_calls WHERE date = '2027-01-03'") == [{"result": "1"}]
+    assert {str(Path(name).parent) for name in fetched if "/" in name} == {"spans/date=2027-01-03"}
+
+
+def test_a_file_is_not_merged_while_its_writer_may_upload_it_again(bucket, tmp_path, monkeypatch):
+    write_files(bucket, "a", "b")
+    with monkeypatch.context() as other_machine:
+        other_machine.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
+        store = Store(bucket)
+    journal, publish = Journal(store), store.objects.publish
+
+    def publish_but_hear_nothing(*arguments):
+        publish(*arguments)
+        raise Unreachable
+
+    with journal.sealing:
+        journal.append([span("c"), span("erased")])
+        store.objects.publish = publish_but_hear_nothing
+        with pytest.raises(Unreachable):
+            journal.flush()
+        assert compact(Store(bucket)).merged == 2
+        prune(Traces(bucket).config, ["run-erased"])
+        store.objects.publish = publish
+        journal.close()
+    assert notes(bucket) == ["a", "b", "c"]
+    compact(Store(bucket))
+    assert len(names(bucket)) == 1
+
+
+def test_a_compactor_that_outlives_its_lease_cannot_commit(bucket, monkeypatch):
+    write_files(bucket, "a", "b")
+    with ExitStack() as stack:
+        frozen = stack.enter_context(upkeep(store := Store(bucket), patience=0))
+        [old, _] = frozen.files(["spans"])
+        with pytest.raises(Busy), upkeep(Store(bucket), patience=0):
+            pass
+        monkeypatch.setattr(bucket_module, "LEASE_SECONDS", -1.0)
+        frozen.stage("spans/date=2027-01-02", read_file(store, store.path(old)))
+        publish = store.objects.publish
+
+        def publish_after_a_takeover(finished, name):
+            content = finished.read_bytes()
+            with upkeep(Store(bucket), patience=0):
+                pass
+            (copy := Path("copy")).write_bytes(content)
+            publish(copy, name)
+
+        store.objects.publish = publish_after_a_takeover
+        with pytest.raises(Busy, match="taken over"):
+            frozen.commit([old])
+    assert (notes(bucket), len(names(bucket))) == (["a", "b"], 3)
+    with upkeep(Store(bucket), patience=0):
+        assert len(names(bucket)) == 2
+
+
+def test_a_writer_on_another_machine_stores_history_anew_after_a_prune(bucket, elsewhere):
+    script = f"""
+        sys.path.insert(0, {str(Path(__file__).parents[3])!r})
+        from tests.collector.store.support import Chat
+        chat = Chat("chat")
+        chat.say("first", "parcels")
+        toolreel.flush()
+        pause()
+        chat.say("second", "invoices")
+    """
+    with application(bucket, script, wrapper=elsewhere) as running:
+        running.until_paused()
+        prune(Traces(bucket).config, ["first"])
+        assert Traces(bucket).rows("FROM history") == []
+        running.finish()
+    assert Traces(bucket).runs()["run_id"].to_list() == ["second"]
+    assert verify(Traces(bucket).config).problems == []
+
+
+def test_a_reader_retries_after_compaction_and_names_a_damaged_file(bucket):
+    write_files(bucket, "a", "b")
+    traces, compactions = Traces(bucket), []
+
+    def count_after_compacting(connection):
+        compactions.append(compact(Store(bucket)).merged)
+        return connection.sql("SELECT count(result) FROM spans").fetchall()
+
+    assert (traces.read(count_after_compacting), compactions) == ([(2,)], [2, 0])
+    traces.store.objects.put("spans/date=2027-01-02/bad-1.parquet", b"not parquet at all")
+    with pytest.warns(DamagedStoreWarning, match=f"{bucket}/spans/date=2027-01-02/bad-1"):
+        assert notes(bucket) == ["a", "b"]
+
+
+def test_a_missing_bucket_or_another_scheme_is_named(endpoint, cli):
+    assert "s3://no-such-bucket/x" in cli("runs", "--store", "s3://no-such-bucket/x", status=2).stderr
+    assert "s3://bucket/prefix" in cli("runs", "--store", "gs://bucket/x", status=2).stderr

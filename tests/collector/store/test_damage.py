@@ -1,0 +1,58 @@
+import pyarrow.parquet as pq
+import pytest
+
+from tests.collector.store.support import files, notes, write_files
+from toolreel.store.health import notices
+from toolreel.store.snapshot import DamagedStoreWarning
+from toolreel_analysis.traces.traces import QueryError
+
+HARMS = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "pages": lambda data: data[:4] + b"\xff" * 1000 + data[1004:],
+    "footer": lambda data: data[:-600] + b"\xff" * 500 + data[-100:],
+}
+
+
+@pytest.fixture
+def victim(store):
+    write_files(store, "victim")
+    [file] = files(store)
+    write_files(store, "a", "b")
+    return file
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_query_names_the_damaged_file_and_reads_the_rest(traces, victim, harm):
+    whole = victim.read_bytes()
+    victim.write_bytes(HARMS[harm](whole))
+    for _ in range(2):
+        with pytest.warns(DamagedStoreWarning, match=victim.name):
+            assert traces.tool_calls()["result"].to_list() == ["a", "b"]
+    assert str(victim) in notices(traces.store)[0]
+
+    victim.write_bytes(whole)
+    assert len(traces.tool_calls()) == 3
+    assert not notices(traces.store)
+
+
+@pytest.mark.parametrize("verb", ["runs", "detect"])
+def test_commands_name_it(cli, victim, verb):
+    victim.write_bytes(b"not parquet")
+    assert str(victim) in cli(verb).stderr
+
+
+def test_compaction_leaves_it_alone_even_if_only_a_checksum_shows_the_harm(store, cli, victim):
+    data = victim.read_bytes()
+    victim.write_bytes(data.replace(b"span-victim", b"span-vicTim"))
+    assert pq.ParquetFile(victim).read()["span_id"].to_pylist() == ["span-vicTim"]
+    assert str(victim) in cli("compact", status=1).stderr
+    assert victim in files(store)
+    assert len(files(store)) == 2
+    assert str(victim) in cli("verify", status=1).stderr
+
+
+def test_a_wrong_query_is_not_blamed_on_a_file(store, traces, victim):
+    with pytest.raises(QueryError, match="Could not convert"):
+        traces.sql("SELECT result::INT FROM spans")
+    assert len(notes(store)) == 3
