@@ -1,4 +1,4 @@
-"""The fix, to take the place of executor.py: a Toolbox holds a write that timed out as in doubt, and never repeats it."""
+"""The fix for executor.py: a Toolbox holds a write that timed out as in doubt, and never repeats it."""
 
 from toolreel.loop import Toolbox
 from toolreel_analysis.demo.tools import get_order, issue_refund

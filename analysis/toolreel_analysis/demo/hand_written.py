@@ -2,6 +2,7 @@
 
 import functools
 import json
+import warnings
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -46,9 +47,10 @@ class HandWritten:
 
     @toolreel.entrypoint(run_id="ticket")
     def back_office(self, text: str, *, ticket: str) -> str:
-        # Mistakes: a tool for every report, and a model that is being retired.
+        # Mistakes: a tool for every report, and a model that is being retired, with the SDK's warning silenced.
         definitions = _definitions(_REPORT_TOOLS)
-        return self._loop(text, _REPORT_TOOLS, model="claude-opus-4-5", system=OFFICE_PROMPT, tools=definitions)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return self._loop(text, _REPORT_TOOLS, model="claude-opus-4-5", system=OFFICE_PROMPT, tools=definitions)
 
     def _loop(self, text: str, functions: Tools, **request: Any) -> str:
         messages: list[Any] = [{"role": "user", "content": text}]
@@ -75,7 +77,7 @@ def _run(call: anthropic.types.ToolUseBlock, functions: Tools) -> dict[str, obje
 
 
 @functools.cache
-def _schema(function: Callable[..., object]) -> dict[str, Any]:
+def _schema(function: Any) -> dict[str, Any]:
     return TypeAdapter(function).json_schema()
 
 

@@ -10,13 +10,14 @@ from toolreel_analysis.pinning.stand_ins import StandIns
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf"(?P<scalar>{_STRING}|-?\d[\d.eE+-]*)(?P<colon>\s*:)?|[{{\[]|[}}\]]")
-_WIRE_FIELDS = ("type", "role")
+_WIRE_FIELDS = ("type", "role", "object", "stop_reason", "finish_reason")
+_IDENTIFIER = re.compile(r"[a-z_$]+|\d+\.[\w.]*[a-z]")  # or a stream's channel
 _SCHEMA_TYPES = ("string", "integer", "number", "object", "array")
 _KEY_FIELDS = ("idempotency_key", "action_id")
 
 
 class Anonymiser:
-    """Call `value` on everything, then `settle`, then `value` again: a name may be used before the field that has it.
+    """Call `value` on everything twice, and keep the second: a name may be used before the field that has it.
 
     Args:
         fields: The names of personal fields, in any case, with or without underscores.
@@ -31,20 +32,16 @@ class Anonymiser:
             self._stand_ins.hide_digest(digest)
         names = "|".join("[ _-]?".join(map(re.escape, _folded(name))) for name in fields) or "(?!)"
         self._labelled = re.compile(
-            rf"""(?im)(?<!\w)(?:{names})\\?["']? ?[:=] ?(?:\\?"([^"\\\n]+)|'([^'\n]+)'|(\d+\b(?![.:/ -]?\w)))"""  # in a repr, or cut-off JSON
-            rf"""|^[ \t*-]*+(?:{names}): +([^\s"'](?:.*\S)?)|<(?:{names})>([^<]+)"""  # on a line of its own; in a tag
+            rf"(?im)(?<!\w)(?:{names})\\?[\"']? ?[:=] ?"  # in a repr, or in JSON that is cut off or inside prose
+            r"""(?:\\?"([^"\\\n]+)|'([^'\n]+)'|(\d+\b(?![.:/ -]?\w)))"""
+            rf"""|^[ \t*-]*+(?:{names}): +([^\s"'](?:.*\S)?)"""  # on a line of its own
+            rf"|<(?:{names})>([^<]+)"
         )
-
-    def settle(self) -> None:
-        self._stand_ins.settle()
 
     def value(self, value: Json, field: str = "") -> Json:
         """A copy with placeholders. `field` is the name of the personal field that the value is in, if any."""
         if isinstance(value, dict):
-            return {
-                self._stand_ins.text(name): self.value(item, self._field(name, field, _is_schema(item)))
-                for name, item in value.items()
-            }
+            return dict(self._entry(name, item, field) for name, item in value.items())
         if isinstance(value, list):
             return [self.value(item, field) for item in value]
         if type(value) in (int, float):
@@ -52,9 +49,14 @@ class Anonymiser:
             return hidden if is_personal and (hidden := self._string(str(value), field)) != str(value) else value
         return self._string(value, field) if isinstance(value, str) else value
 
-    def _field(self, name: str, around: str, is_schema: bool = False) -> str:
-        if name in _WIRE_FIELDS or is_schema:
-            return ""
+    def _entry(self, name: str, value: Json, around: str) -> tuple[str, Json]:
+        """Someone whose name is "user" or "text" must not change the structure of a message."""
+        if name in _WIRE_FIELDS and isinstance(value, str) and _IDENTIFIER.fullmatch(value):
+            return name, value
+        field = "" if _is_schema(value) else self._field(name, around)
+        return name if _IDENTIFIER.fullmatch(name) else self._stand_ins.text(name), self.value(value, field)
+
+    def _field(self, name: str, around: str) -> str:
         if _folded(name) in self._fields:
             return name
         return around or (name if name in _KEY_FIELDS or PHONE_FIELD.fullmatch(name) else "")

@@ -115,7 +115,7 @@ def _history(span: Span, shared: JsonObject, messages: list[Entry], own: list[li
     sequence = _entry("sequence", [None, *(message.digest for message in messages)], _THREAD)
     system, tools = (None if shared.get(it) is None else _entry(role, shared[it], None) for it, role in _SHARED.items())
     span.thread_id, span.sequence_digest = _THREAD, sequence.digest
-    span.system_digest, span.tools_digest = system and system.digest, tools and tools.digest
+    span.system_digest, span.tools_digest = (it.digest if it else None for it in (system, tools))
     yield from filter(None, (*messages, sequence, system, tools))
     owner = {name: getattr(span, name) for name in ("run_id", "conversation_id", "span_id", "started_at")}
     for position, seq in own:

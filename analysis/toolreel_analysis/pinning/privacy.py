@@ -26,23 +26,28 @@ def anonymised(recording: Recording, personal: Collection[str]) -> tuple[str, li
     anonymiser = Anonymiser(personal, keep=names, digests=digests)
     for row in rows:
         _hide(row, anonymiser)
-    anonymiser.settle()
-    run_id, hidden = anonymiser.value(recording.run_id), [_hide(row, anonymiser) for row in rows]
+    hidden = [_hide(row, anonymiser) for row in rows]
     for row, original in zip(hidden, rows, strict=True):
         if "stream" in row:
-            texts = row["stream"]["text"].items()
-            changed = {channel: text for channel, text in texts if text != original["stream"]["text"][channel]}
-            streams.forget_lengths(DIALECTS[row["api"]], row["stream"]["events"], changed)
-            _forget_relayed([text for text in changed.values() if not text.startswith("{")], hidden)
-    return run_id, hidden
+            dialect, texts = DIALECTS[row["api"]], original["stream"]["text"]
+            changed = {channel for channel, text in texts.items() if text != row["stream"]["text"].get(channel)}
+            streams.forget_lengths(dialect, row["stream"]["events"], changed)
+            for channel in changed:
+                _forget_relayed(streams.pieces_of(dialect, original["stream"], channel), rows, hidden)
+    return anonymiser.value(recording.run_id), hidden
 
 
 def _hide(row: JsonObject, anonymiser: Anonymiser) -> JsonObject:
     return {name: value if name in _STRUCTURE else anonymiser.value(value) for name, value in row.items()}
 
 
-def _forget_relayed(texts: list[str], rows: list[JsonObject]) -> None:
-    """Drop the result of an entrypoint that may hold these streamed texts in pieces, where nothing would find them."""
-    for run in (row for row in rows if row["source"] == "entrypoint" and "result" in row):
-        if not all(text in run["result"] or dumps(text)[1:-1] in run["result"] for text in texts):
-            del run["result"]
+def _forget_relayed(pieces: list[str], originals: list[JsonObject], rows: list[JsonObject]) -> None:
+    """Drop the result of a run that holds a streamed text in pieces, where nothing would find what is to be hidden."""
+    for original, row in zip(originals, rows, strict=True):
+        result = original.get("result", "") if row["kind"] == "run" else ""
+        if sum(_holds(result, piece) for piece in pieces) > len(pieces) / 2 and not _holds(result, "".join(pieces)):
+            row.pop("result", None)
+
+
+def _holds(result: str, text: str) -> bool:
+    return text in result or dumps(text)[1:-1] in result

@@ -4,10 +4,12 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from string import ascii_lowercase
 
 from toolreel.redaction.rules import PLACEHOLDER
-from toolreel_analysis.pinning.contacts import EMAIL, LETTER, NUMBER, PHONE, digits_of, is_introduced_as_phone
+from toolreel_analysis.pinning.contacts import EMAIL, NUMBER, PHONE, digits_of, is_introduced_as_phone
+from toolreel_analysis.pinning.known_values import KnownValues
 
 _CODE_LENGTH = 14
 _LOCAL_DIGITS = 9  # what is left of a phone number without its country's prefix
@@ -24,16 +26,24 @@ class StandIns:
 
     def __init__(self) -> None:
         self._placeholders: dict[str, str] = {}
-        self._spellings: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._known = KnownValues()
         self._phones: set[str] = set()
         self._digests: dict[str, str] = {}
+        self._hashed: set[str] = set()
+        self._steps: list[Callable[[str], str]] = [
+            lambda text: EMAIL.sub(self._email, text) if "@" in text or "%40" in text else text,
+            partial(_HEX.sub, self._digest),
+            partial(PHONE.sub, lambda match: self.phone(match[0])),
+            partial(self._known.sub, self._personal),
+            partial(NUMBER.sub, self._number),
+        ]
 
     def hide(self, value: str) -> str:
         """The placeholder for a personal field's value. Unless it is very short, it is now replaced everywhere."""
         if not PLACEHOLDER.sub("", value).strip() or EMAIL.fullmatch(value) or PHONE.fullmatch(value):
             return self.text(value)
-        self._spellings.update(filter(_is_distinctive, (value, *_name_parts(value))))
+        for spelling in (value, *_name_parts(value)):
+            self._known.add(spelling)
         return self._personal(value)
 
     def phone(self, number: str) -> str:
@@ -45,36 +55,16 @@ class StandIns:
         start = digest[:_SHORTEST_DIGEST]
         self._digests[start] = max(digest, self._digests.get(start, ""), key=len)
 
-    def settle(self) -> None:
-        """Look for the values hidden so far in all further text, and start counting anew."""
-        longest_first = sorted(self._spellings, key=lambda it: (-len(it), it))
-        # A single word keeps its case, or hiding "Will" would take every "will" with it.
-        choices = "|".join(re.escape(it) if it.isalpha() else f"(?i:{re.escape(it)})" for it in longest_first)
-        if choices:
-            self._pattern = re.compile(rf"(?:(?<=\\[nrt])|(?<![{LETTER}]))(?:{choices})(?![{LETTER}])")
-        self._placeholders.clear()
-
     def knows_number(self, number: str) -> bool:
-        return number in self._spellings or number[-_LOCAL_DIGITS:] in self._phones
+        return number in self._known or number[-_LOCAL_DIGITS:] in self._phones
 
     def text(self, text: str) -> str:
         for key, cursor in _NAMED_DIGEST.findall(text):
             self.hide_digest(key or cursor)
-        pieces = _PLACEHOLDERS.split(text)
-        return "".join(self._renumbered(it) if at % 2 else self._replace(it) for at, it in enumerate(pieces))
-
-    def _replace(self, text: str) -> str:
-        steps: list[tuple[re.Pattern[str] | None, Callable[[re.Match[str]], str]]] = [
-            (EMAIL if "@" in text or "%40" in text else None, self._email),
-            (_HEX, self._digest),
-            (PHONE, lambda match: self.phone(match[0])),
-            (self._pattern, lambda match: self._personal(match[0])),
-            (NUMBER, self._number),
-        ]
-        for pattern, replacement in steps:
-            if pattern is not None:
-                pieces = _PLACEHOLDERS.split(text)
-                text = "".join(it if at % 2 else pattern.sub(replacement, it) for at, it in enumerate(pieces))
+        text = PLACEHOLDER.sub(lambda match: self._placeholder(match[1], match[0]), text)
+        for step in self._steps:
+            pieces = _PLACEHOLDERS.split(text)
+            text = "".join(piece if at % 2 else step(piece) for at, piece in enumerate(pieces))
         return text
 
     def _email(self, match: re.Match[str]) -> str:
@@ -92,20 +82,20 @@ class StandIns:
     def _personal(self, value: str) -> str:
         """A name is replaced word by word, so that "Dear Ana" still goes with "Ana Silva"."""
         parts = _name_parts(value.title()) and value.split(" ")
-        self._hide_hashes_of(value)
+        self._hide_hashes_of(value, value.lower())
         return " ".join(self._placeholder("personal", part.casefold()) for part in parts or [value])
-
-    def _renumbered(self, placeholder: str) -> str:
-        return self._placeholder(placeholder.split(":")[1], placeholder)
 
     def _placeholder(self, kind: str, value: str, spelling: str | None = None) -> str:
         if spelling is not None:
             self._hide_hashes_of(value, spelling)
-        return self._placeholders.setdefault(value, f"[redacted:{kind}:{_code(len(self._placeholders))}]")
+        if value not in self._placeholders:
+            self._placeholders[value] = f"[redacted:{kind}:{_code(len(self._placeholders))}]"
+        return self._placeholders[value]
 
     def _hide_hashes_of(self, *values: str) -> None:
         """Applications hash an address to make an id or an avatar's URL."""
-        for value in values:
+        for value in set(values) - self._hashed:
+            self._hashed.add(value)
             for algorithm in ("md5", "sha1", "sha256"):
                 self.hide_digest(hashlib.new(algorithm, value.encode(), usedforsecurity=False).hexdigest())
 
@@ -123,10 +113,6 @@ def renumbered(text: str) -> str:
 
 def _name_parts(value: str) -> list[str]:
     return value.split(" ") if _PERSONS_NAME.fullmatch(value) and all(it[0].isupper() for it in value.split()) else []
-
-
-def _is_distinctive(value: str) -> bool:
-    return len(value) >= (5 if value.replace(".", "").isdigit() else 3 if value.isascii() else 2)
 
 
 def _code(number: int) -> str:

@@ -3,8 +3,15 @@
 import copy
 from collections.abc import Container
 
-from toolreel.values.codec import Json
+from toolreel.values.codec import Json, JsonObject
 from toolreel.wire.dialect import Dialect, Fragment, without
+from toolreel.wire.streams import unfold
+
+
+def pieces_of(dialect: Dialect, stream: JsonObject, channel: str) -> list[str]:
+    """One channel's text, cut as it was streamed."""
+    fragments = (it for event in unfold(dialect, copy.deepcopy(stream)) for it in _fragments(dialect, event))
+    return [holder[field] for name, holder, field in fragments if name == channel and holder[field]]
 
 
 def forget_lengths(dialect: Dialect, events: list[Json], channels: Container[str]) -> None:

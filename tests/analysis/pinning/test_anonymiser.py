@@ -7,18 +7,18 @@ from hypothesis import strategies as st
 
 from toolreel.redaction.rules import PLACEHOLDER
 from toolreel_analysis.pinning.anonymiser import Anonymiser
+from toolreel_analysis.pinning.stand_ins import renumbered
 
 
 def hidden(value, *fields, keep=(), digests=()):
     anonymiser = Anonymiser(fields, keep=keep, digests=digests)
     anonymiser.value(value)
-    anonymiser.settle()
     return anonymiser.value(value)
 
 
 def kinds(value, *fields, **options):
     """The value with each placeholder cut down to its kind and the last letter of its code."""
-    text = json.dumps(hidden(value, *fields, **options), ensure_ascii=False)
+    text = renumbered(json.dumps(hidden(value, *fields, **options), ensure_ascii=False))
     return json.loads(PLACEHOLDER.sub(lambda match: f"<{match[1]} {match[2][-1]}>", text))
 
 
@@ -124,11 +124,20 @@ def test_tool_names_and_schemas_are_not_personal():
     assert hidden(tool, "name", keep={"greet"}) == tool
 
 
+def test_a_name_that_is_also_a_word_of_the_wire_leaves_messages_whole():
+    message = {"role": "user", "content": [{"type": "text", "text": "Hello"}], "stop_reason": "end_turn"}
+    assert hidden([message, {"name": ["user", "text", "end"]}], "name")[0] == message
+
+
+def test_a_name_is_found_in_a_script_without_spaces():
+    assert kinds(["你好王小明先生", {"name": "王小明"}], "name")[0] == "你好<personal a>先生"
+
+
 def test_hashes_that_would_confirm_a_guess_are_replaced():
     avatar, key = hashlib.md5(b"ana@example.com").hexdigest(), hashlib.sha256(b"key").hexdigest()
     value = [f"/avatar/{avatar}", "Ana@example.com", key[:12], "the action_id 0a1b2c3d4e5f.", "commit 9f8e7d6c5b4a"]
     assert kinds(value, digests=[key]) == [
-        *("/avatar/<digest a>", "<email b>", "<digest c>", "the action_id <digest d>.", "commit 9f8e7d6c5b4a")
+        *("/avatar/<digest a>", "<email a>", "<digest b>", "the action_id <digest c>.", "commit 9f8e7d6c5b4a")
     ]
 
 

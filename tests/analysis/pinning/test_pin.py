@@ -63,6 +63,10 @@ def test_relayed_pieces_are_still_compared_where_nothing_was_hidden(record, pinn
     assert check(pin, config, app=shop.relay) is None
 
 
+def test_a_result_that_merely_leaves_a_streamed_text_out_is_kept(record, pinned):
+    assert pinned(record(shop.LOOK_UP, "Fine.")).recording.own("run")[0].result == "Fine."
+
+
 def test_pinning_a_pin_changes_nothing(record, config):
     text = pin_text(record(), config)
     assert pin_text(parse_pin(text).recording, config) == text

@@ -86,6 +86,7 @@ def test_a_run_without_pins_loads_nothing_of_toolreel(project):
 import sys
 
 def test_modules():
-    assert {name for name in sys.modules if "toolreel" in name} == {"toolreel_analysis", "toolreel_analysis.pytest_plugin"}
+    loaded = {name for name in sys.modules if "toolreel" in name}
+    assert loaded == {"toolreel_analysis", "toolreel_analysis.pytest_plugin"}
 """)
     assert "1 passed" in run_pytest(status=0)

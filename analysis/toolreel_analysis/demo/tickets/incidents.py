@@ -2,7 +2,7 @@
 
 from random import Random
 
-from toolreel.testing import call, http_error, reply
+from toolreel.testing import Turn, call, http_error, reply
 from toolreel_analysis.demo.shop import PLANTED_ADDRESS, Order
 from toolreel_analysis.demo.tickets.everyday import (
     asks_where,
@@ -18,7 +18,7 @@ from toolreel_analysis.demo.tickets.ticket import Message, Scenario
 
 def _refund_sent_again(order: Order, rng: Random) -> list[Message]:
     """The bank times out, and the model tries again with another reason."""
-    turns = [look_up(order), refund(order), refund(order, "unwanted"), refunded(order)]
+    turns: list[Turn] = [look_up(order), refund(order), refund(order, "unwanted"), refunded(order)]
     return [Message(f"{reports_damage(order, rng)} I paid by bank transfer.", turns)]
 
 
@@ -83,12 +83,12 @@ def _api_down(order: Order, rng: Random) -> list[Message]:
 
 
 def _thinks_aloud(order: Order, rng: Random) -> list[Message]:
-    turns = [["Let me look that up.", look_up(order)], track(order), on_its_way(order)]
+    turns: list[Turn] = [["Let me look that up.", look_up(order)], track(order), on_its_way(order)]
     return [Message(asks_where(order, rng), turns)]
 
 
 def _wrong_argument(order: Order, rng: Random) -> list[Message]:
-    turns = [call("get_order", id=order.order_id), look_up(order), track(order), on_its_way(order)]
+    turns: list[Turn] = [call("get_order", id=order.order_id), look_up(order), track(order), on_its_way(order)]
     return [Message(asks_where(order, rng), turns)]
 
 
