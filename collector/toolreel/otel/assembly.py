@@ -80,9 +80,10 @@ class _Run:
         conversation = next((span.conversation_id for span in ranked if span.conversation_id), None)
         agent = columns.agent_of(run.head) if run.head else next((it.agent for it in ranked if it.agent), None)
         self.id: str = redactor.name(run.run_id)
-        self.conversation: str | None = redactor.name(conversation) if conversation else parent and parent.conversation
-        self.root: str | None = parent and (parent.root or parent.id)
-        self._parent_id = parent and parent.id
+        inherited = parent.conversation if parent else None
+        self.conversation: str | None = redactor.name(conversation) if conversation else inherited
+        self.root: str | None = (parent.root or parent.id) if parent else None
+        self._parent_id = parent.id if parent else None
         self._agent = agent and redactor.name(agent)
         self._spans: dict[str, Span] = {}
         self._tools: list[Span] = []

@@ -26,7 +26,7 @@ def describe(span: Span, observed: Observed, redactor: Redactor) -> None:
     if observed.start is not None and observed.end is not None and observed.end >= observed.start:
         span.latency_ms = (observed.end - observed.start) / 1000
     span.error_code, span.error = observed.error_code, observed.error
-    span.outcome = observed.outcome or ("error" if observed.failed else "ok")
+    span.outcome = redactor.name(observed.outcome) if observed.outcome else "error" if observed.failed else "ok"
     attributes = observed.attributes
     if observed.agent not in (None, span.agent):
         attributes = attributes | {"gen_ai.agent.name": observed.agent}
@@ -41,7 +41,7 @@ def describe(span: Span, observed: Observed, redactor: Redactor) -> None:
 def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor, *, scope: str | None) -> None:
     """Where the messages are known, the arguments are those the model gave, and the result the one it was given."""
     real = call.span
-    declared = real.declared if real else {}
+    declared = {name: redactor.name(value) for name, value in real.declared.items()} if real else {}
     if declared.get("side_effect") in get_args(SideEffect):
         span.side_effect = cast("SideEffect", declared["side_effect"])
         span.side_effect_source = declared.get("side_effect_source", "span")
@@ -52,7 +52,7 @@ def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor
         span.arguments = span.identity = span.idempotency_key = None
     span.idempotency_key = declared.get("idempotency_key", span.idempotency_key)
     span.approval = declared.get("approval")
-    span.result = mend(call.result.text) if call.result else real and real.result
+    span.result = mend(call.result.text) if call.result else real.result if real else None
     if real and real.outcome in get_args(Outcome):
         span.outcome, span.outcome_source = real.outcome, "signal"
     elif real and real.failed:

@@ -54,6 +54,12 @@ class Held:
         for span in other.spans.values():
             self.add(span)
 
+    def looks_whole(self, arrivals: list[Observed]) -> bool:
+        """Whether its root has just come after all the rest, as it does when spans are exported as they end."""
+        if not (self.assembly.ended and len(arrivals) > 1 and arrivals[-1].parent_id is None):
+            return False
+        return not any(isinstance(it, Span) and it.outcome == "unanswered" for it in self.assembly.records)
+
     def keep_as_context(self) -> None:
         """Its records are settled, but the trace goes on: keep, without content, what later spans may refer to."""
         for record in self.assembly.records:
@@ -65,11 +71,12 @@ class Held:
         self.trim()
 
     def trim(self) -> None:
-        """Of many stored spans, only the runs, each run's last model call and the latest spans still matter."""
+        """Of many stored spans, only the latest still matter, with the head and the last model call of their runs."""
         stored = sorted((span for span in self.spans.values() if span.stored), key=in_time)
+        runs = {span.run_id for span in (*stored[:1], *stored[-_CONTEXT:])}
         last_calls = {span.run_id: span for span in stored if span.role == "model"}
-        for span in stored[:-_CONTEXT]:
-            if span.role != "agent" and last_calls.get(span.run_id) is not span:
+        for span in stored[1:-_CONTEXT]:
+            if span.run_id not in runs or (span.role != "agent" and last_calls.get(span.run_id) is not span):
                 del self.spans[span.key]
 
 
@@ -88,6 +95,10 @@ class Shelf:
     def drop(self, held: Held) -> None:
         count, size = self.traces.pop(held, (0, 0))
         self._count, self._size = self._count - count, self._size - size
+
+    @property
+    def is_crowded(self) -> bool:
+        return 2 * self._count > self._limits[0] or 2 * self._size > self._limits[1]
 
     def due(self, now: float) -> tuple[Held, bool] | None:
         """The next trace to settle, and whether that is because it has gone quiet."""

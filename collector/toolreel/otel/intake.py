@@ -26,7 +26,7 @@ from toolreel.record.recent import Recent
 from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span
 from toolreel.store.journal import Journal
-from toolreel.store.records import PENDING, Entry, Record
+from toolreel.store.records import PENDING, Entry, MemorySink, Record
 
 QUIET_AFTER_END = 30.0
 QUIET_WHILE_OPEN = 600.0
@@ -63,6 +63,7 @@ class Intake:
     def take(self, spans: Iterable[Foreign]) -> Receipt:
         """If `live`, the spans are durable when this returns. If it raises, none of them has been kept."""
         try:
+            self._recorder.sink.generation = self._journal.generation
             changed = self._sort_in(self._observe(spans))
             for held in changed:  # off the shelves, so that none is settled before it is revised
                 self._unshelve(held)
@@ -84,7 +85,7 @@ class Intake:
         return self._append()
 
     def _start_over(self) -> None:
-        self._recorder = Recorder(self._config, self._journal)
+        self._recorder = Recorder(self._config, MemorySink())
         self._screen = Screen(self._recorder.redactor)
         self._stored = StoredTraces(self._journal.store)
         self._links = Links()
@@ -101,7 +102,7 @@ class Intake:
         observed = []
         for span in spans:
             with _guard, suppress(RecursionError):
-                self._screen.clean(span.attributes)
+                self._screen.clean(span)
                 observed.append(observe(span))
                 continue
             self._receipt.refused.append(_unreadable(span.span_id))
@@ -163,6 +164,9 @@ class Intake:
         if self._live and held.count:
             self._settle_earlier_turn(held, arrivals)
             self._assemble(held, arrivals, over=False)
+            if self._ended.is_crowded and held.looks_whole(arrivals):  # it would soon be pushed off the shelf
+                self._settle(held, over=False)
+                return
             self._drafts[held.name] = held.assembly.records
             if held.count > _ONE_TRACE[0] or held.size > _ONE_TRACE[1]:
                 waiting = held.assembly.take_waiting()
@@ -207,7 +211,6 @@ class Intake:
                 record.outcome_source = None
         self._records += held.assembly.records
         held.assembly.settle()
-        self._drafts[held.name] = ()
         for trace_id in held.trace_ids:
             self._stored.add(trace_id)
 
@@ -217,7 +220,8 @@ class Intake:
 
     def _release(self, held: Held) -> None:
         self._unshelve(held)
-        self._drafts[held.name] = ()
+        if held.touched or held.name in self._drafts:
+            self._drafts[held.name] = ()
         for trace_id in held.trace_ids:
             del self._by_trace[trace_id]
 

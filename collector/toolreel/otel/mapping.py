@@ -83,7 +83,8 @@ def _sort_out(role: Role, attributes: JsonObject) -> tuple[JsonObject, JsonObjec
     rest: JsonObject = {}
     size = _OVERHEAD
     for name, value in attributes.items():
-        size += len(value) if type(value) is str else len(str(value))
+        if type(value) is not int:
+            size += len(str(value))
         if (known := meanings.get(name)) is None:
             rest[name] = value
         elif value is not None and known[1] <= ranks.get(known[0], known[1]):

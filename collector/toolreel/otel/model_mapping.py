@@ -131,13 +131,13 @@ def _unflatten(attributes: JsonObject) -> JsonObject:
         if (item := _ITEM.fullmatch(name)) is None:
             continue
         steps = [step for step in item[3].split(".", _DEEPEST) if step not in _WRAPPERS]
-        *path, leaf = (FLATTENED[item[1]], item[2], *steps)
+        path: list[str] = [FLATTENED[item[1]], item[2], *steps]
         node = trees
-        for step in path:
+        for step in path[:-1]:
             if type(node.get(step)) is not dict:
                 node[step] = {}
             node = node[step]
-        node[leaf] = attributes.pop(name)
+        node[path[-1]] = attributes.pop(name)
     if not trees:
         return trees
     lists = {meaning: _listed(tree) for meaning, tree in trees.items()}

@@ -1,5 +1,6 @@
 """Pairs what a run's model asked for with the tool spans that report it and the results that it was given."""
 
+import itertools
 from collections import deque
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from toolreel.record import echo
 from toolreel.values.codec import JsonObject
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import ToolResult, ToolUse
+
+_MOST_PARALLEL = 256  # calls of one tool, without ids, among which equal arguments are looked for
 
 
 @dataclass(slots=True, eq=False)
@@ -83,7 +86,7 @@ def _take(waiting: deque[Call] | None, span: Observed, *, sure: bool) -> bool:
     while waiting and (waiting[0].span or ((waiting[0].answered_at or at) < at and not (sure and len(waiting) == 1))):
         waiting.popleft()
     best = None
-    for call in waiting or ():
+    for call in itertools.islice(waiting or (), _MOST_PARALLEL):
         assert call.use is not None
         assert call.asker is not None
         if (call.asker.start or 0) > at:

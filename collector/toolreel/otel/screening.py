@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from toolreel.otel.foreign import Foreign
 from toolreel.redaction.redactor import Redactor
 from toolreel.values.codec import JsonObject, encode, loads
 
@@ -16,9 +17,18 @@ class Screen:
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
+        self._resource: JsonObject = {}
         self._is_plain = lru_cache(maxsize=8192)(self._judge)
 
-    def clean(self, attributes: JsonObject) -> None:
+    def clean(self, span: Foreign) -> None:
+        self._clean(span.attributes)
+        for event in span.events:
+            self._clean(event.attributes)
+        if span.resource is not self._resource:  # an export's spans share it
+            self._clean(span.resource)
+            self._resource = span.resource
+
+    def _clean(self, attributes: JsonObject) -> None:
         for name in [name for name in attributes if not self._is_plain(name[:_LONGEST_NAME])]:
             if _HEADER.match(name):
                 del attributes[name]

@@ -8,6 +8,7 @@ from toolreel.otel.observed import Observed
 
 _SLACK = 1000  # microseconds: some tracers round to milliseconds
 _NEAREST = 16  # candidates of one key, so that a tracer that repeats an id costs no more than another
+_MOST_WITNESSES = 16
 _BORROWED = (
     *("conversation_id", "agent", "arguments", "result", "call_id", "error_code", "error"),
     *("model", "served_model", "response_id", "stop_reason", "http_status", "system", "tools", "messages", "reply"),
@@ -17,7 +18,7 @@ _BORROWED = (
 def marks(span: Observed) -> Iterator[Hashable]:
     """Values of which twins that are not parent and child share at least one."""
     if span.role == "tool":
-        yield span.call_id or span.tool
+        yield from filter(None, (span.call_id, span.tool))
     elif span.role == "model":
         if span.response_id:
             yield span.response_id
@@ -30,12 +31,13 @@ def side_by_side(one: Observed, other: Observed) -> bool:
     if one.role != other.role or one.scope == other.scope or one.start is None or other.start is None:
         return False
     ends = (one.end or one.start, other.end or other.start)
-    if one.role == "tool" and one.call_id:
+    overlap = max(one.start, other.start) <= min(ends) + _SLACK
+    if one.call_id and other.call_id:
         # A stored call without an end is one that the recorder still waits on.
         waiting = any(it.stored and it.end is None for it in (one, other))
-        return one.tool == other.tool and (waiting or max(one.start, other.start) <= min(ends) + _SLACK)
+        return (one.tool, one.call_id) == (other.tool, other.call_id) and (waiting or overlap)
     if one.response_id and other.response_id:
-        return one.response_id == other.response_id and max(one.start, other.start) <= min(ends) + _SLACK
+        return one.response_id == other.response_id and overlap
     if one.role == "tool" and (one.arguments is None or one.arguments != other.arguments):
         return False
     lead, lag = other.start - one.start, ends[0] - ends[1]
@@ -51,7 +53,7 @@ def find_twins(spans: list[Observed], by_key: dict[str, Observed]) -> dict[str, 
 
     def join(one: Observed, other: Observed) -> None:
         ours, theirs = (calls.setdefault(it.key, [it]) for it in (one, other))
-        if ours is not theirs:
+        if ours is not theirs and len(ours) + len(theirs) <= _MOST_WITNESSES:
             ours += theirs
             calls.update(dict.fromkeys((it.key for it in theirs), ours))
 

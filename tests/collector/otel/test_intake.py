@@ -85,6 +85,19 @@ def test_a_quiet_trace_is_settled_and_still_knows_its_spans(door, rows, store, m
     assert rows("SELECT count(*) FROM spans") == [(7,)]
 
 
+def test_under_load_traces_are_settled_early_and_none_is_lost_or_repeated(door, rows, monkeypatch):
+    monkeypatch.setattr(intake, "_ENDED", (12, 1 << 20))
+    monkeypatch.setattr(intake, "_OPEN", (6, 1 << 20))
+    door.restart()
+    spans = [one | {"traceId": f"{number:032x}"} for number in range(1, 21) for one in refund_run()]
+    for at in range(0, len(spans), 7):
+        door.send(*spans[at : at + 7])
+    door.send(*spans)
+
+    assert [row[1:] for row in rows(RUNS)] == [REFUND_RUN[0][1:]] * 20
+    assert rows("SELECT count(*) FROM messages") == [(120,)]
+
+
 def test_a_call_is_unanswered_only_once_its_run_has_ended(door, rows):
     door.send(refund_run()[0])
     assert rows(CALLS) == []
