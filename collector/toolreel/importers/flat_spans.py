@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from toolreel.otel.foreign import Event, Foreign, Id, checked, moment
+from toolreel.otel.formats.foreign import Event, Foreign, Id, checked, moment
 from toolreel.values.codec import Json
 
 

@@ -11,8 +11,8 @@ from toolreel.errors import ToolreelError
 from toolreel.importers.chat import ChatLog
 from toolreel.importers.documents import Document, read_documents
 from toolreel.importers.tracers import read_spans
-from toolreel.otel.foreign import Batch, Foreign
-from toolreel.otel.intake import Intake, Receipt
+from toolreel.otel.formats.foreign import Batch, Foreign
+from toolreel.otel.intake.intake import Intake, Receipt
 from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span
 from toolreel.store.journal import Journal

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from toolreel.otel.content import parsed
-from toolreel.otel.foreign import Foreign, Id, checked, moment
+from toolreel.otel.formats.foreign import Foreign, Id, checked, moment
+from toolreel.otel.mapping.content import parsed
 from toolreel.values.codec import Json, JsonObject
 from toolreel.wire.dialect import present
 

@@ -2,8 +2,8 @@
 
 from toolreel.importers.flat_spans import read_flat_span
 from toolreel.importers.langfuse import read_langfuse
-from toolreel.otel.foreign import Batch
-from toolreel.otel.otlp_json import read_json
+from toolreel.otel.formats.foreign import Batch
+from toolreel.otel.formats.otlp_json import read_json
 from toolreel.values.codec import Json
 
 

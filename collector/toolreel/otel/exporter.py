@@ -10,8 +10,8 @@ from opentelemetry.trace import StatusCode
 
 from toolreel import faults
 from toolreel.config import StrPath, load_config
-from toolreel.otel.foreign import Event, Foreign, microseconds
-from toolreel.otel.intake import Intake
+from toolreel.otel.formats.foreign import Event, Foreign, microseconds
+from toolreel.otel.intake.intake import Intake
 from toolreel.record import seams
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store

@@ -28,10 +28,10 @@ from starlette.routing import Route
 from toolreel import faults
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
-from toolreel.otel.foreign import Batch, TooManySpans
-from toolreel.otel.intake import Intake
-from toolreel.otel.otlp_json import read_json
-from toolreel.otel.otlp_protobuf import read_protobuf
+from toolreel.otel.formats.foreign import Batch, TooManySpans
+from toolreel.otel.formats.otlp_json import read_json
+from toolreel.otel.formats.otlp_protobuf import read_protobuf
+from toolreel.otel.intake.intake import Intake
 from toolreel.spans.cost import load_prices
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store

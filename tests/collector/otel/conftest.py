@@ -6,8 +6,8 @@ import pytest
 
 from tests.collector.otel.spans import export
 from toolreel.config import load_config
-from toolreel.otel.intake import Intake
-from toolreel.otel.otlp_json import read_json
+from toolreel.otel.formats.otlp_json import read_json
+from toolreel.otel.intake.intake import Intake
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 

@@ -57,3 +57,35 @@ def test_a_received_conversation_is_the_same_as_a_recorded_one(serve, traces, cl
     if agent != "tool_runner":  # its spans leave out the tools' definitions
         assert received.sql(FINDINGS).rows() == traces.sql(FINDINGS).rows()
     assert {"duplicate_write", "injection_suspect"} <= set(received.findings()["detector"])
+
+
+MCP_CALL = """
+import asyncio
+from mcp import Client
+from mcp.server.mcpserver import MCPServer
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from tests.collector.otel.agents import get_order
+from toolreel.otel.exporter import ToolreelExporter
+
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(ToolreelExporter()))
+trace.set_tracer_provider(provider)
+server = MCPServer("orders")
+server.tool()(get_order)
+
+async def main():
+    async with Client(server, mode="legacy") as client:
+        with trace.get_tracer("app").start_as_current_span("support"):
+            await client.call_tool("get_order", {"order_id": 7})
+
+asyncio.run(main())
+"""
+
+
+def test_the_mcp_sdks_client_and_server_spans_are_one_call(rows):
+    subprocess.run([sys.executable, "-c", MCP_CALL], env={"PYTHONPATH": str(ROOT)}, check=True)
+
+    assert rows("SELECT agent, tool, outcome FROM tool_calls") == [("support", "get_order", "ok")]
+    assert rows("SELECT count(*) FROM spans WHERE contains(name, 'tools/call')") == [(2,)]

@@ -1,20 +1,22 @@
 """Damaged and strange input is refused with a reason or stored whole: never a crash, and never half a record."""
 
 import copy
+import gzip
 import json
 import os
 import random
 from contextlib import suppress
 
+import httpx2
 import pytest
 
-from tests.collector.otel.spans import export, refund_run, span
+from tests.collector.otel.spans import TRACE, export, refund_run, span
 from tests.collector.otel.test_mapping import CONVENTIONS
-from tests.collector.otel.test_receiver import protobuf
+from tests.collector.otel.test_receiver import JSON, PROTOBUF, protobuf
 from toolreel.errors import ToolreelError
 from toolreel.importers.tracers import read_spans
-from toolreel.otel.otlp_protobuf import read_protobuf
-from toolreel.otel.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES
+from toolreel.otel.formats.otlp_protobuf import read_protobuf
+from toolreel.otel.mapping.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES
 
 ROUNDS = int(os.environ.get("TOOLREEL_FUZZ_ROUNDS", "400"))
 WORDS = "type role parts content id name arguments tool_calls function text tool_use_id response message kwargs args "
@@ -140,3 +142,21 @@ def test_every_span_that_is_read_is_stored_once(door, traces, source):
     assert sent <= set(stored)
     assert traces.sql("SELECT count(*) FROM messages").item() > 0
     assert set(traces.findings()["run_id"]) - {None} <= set(traces.runs()["run_id"])
+
+
+def test_the_receiver_answers_any_body_with_200_or_400(serve, traces):
+    server, chance = serve(), random.Random(0)
+    bodies = {JSON: json.dumps(export(*refund_run())).encode(), PROTOBUF: protobuf(*refund_run())}
+    statuses = set()
+    with httpx2.Client(timeout=60, trust_env=False) as client:
+        for number in range(ROUNDS):
+            media_type, gzipped = chance.choice(list(bodies)), chance.random() < 0.2
+            body = bodies[media_type].replace(TRACE[:4].encode(), b"%04d" % (number % 10_000))
+            body = bytearray(gzip.compress(body) if gzipped else body)
+            at = chance.randrange(len(body))
+            body[at : at + chance.choice([1, 1, 1, 0, 5000])] = chance.randbytes(1)
+            headers = {"content-type": media_type, "content-encoding": "gzip" if gzipped else "identity"}
+            statuses.add(client.post(server.url, content=bytes(body), headers=headers).status_code)
+
+    assert statuses == {200, 400}
+    assert traces.sql("FROM spans QUALIFY count(*) OVER (PARTITION BY trace_id, span_id) > 1").is_empty()

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.collector.otel.spans import TRACE, agent, answers, asks, chat, refund_run, says, span, tool
-from toolreel.otel import intake
+from toolreel.otel.intake import intake
 from toolreel_analysis import Traces
 
 CALLS = "SELECT run_id, step, tool, call_id, arguments, result, outcome FROM tool_calls ORDER BY seq"

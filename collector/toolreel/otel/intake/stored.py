@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from toolreel.otel.observed import Observed
-from toolreel.otel.vocabulary import Role
+from toolreel.otel.mapping.observed import Observed
+from toolreel.otel.mapping.vocabulary import Role
 from toolreel.spans.cost import Usage
 from toolreel.spans.span import Span
 from toolreel.store.layout import Store

@@ -2,11 +2,11 @@
 
 import re
 
-from toolreel.otel import content
-from toolreel.otel.content import parsed, text
-from toolreel.otel.foreign import Event
-from toolreel.otel.observed import Observed
-from toolreel.otel.vocabulary import FLATTENED, STOP_REASONS
+from toolreel.otel.formats.foreign import Event
+from toolreel.otel.mapping import content
+from toolreel.otel.mapping.content import parsed, text
+from toolreel.otel.mapping.observed import Observed
+from toolreel.otel.mapping.vocabulary import FLATTENED, STOP_REASONS
 from toolreel.spans.cost import Usage
 from toolreel.values.codec import Json, JsonObject
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import msgspec
 
 from toolreel.history.writer import Thread
-from toolreel.otel import columns
-from toolreel.otel.dialogue import Dialogue
-from toolreel.otel.observed import Observed, in_time
-from toolreel.otel.pairing import Call, pair
-from toolreel.otel.placing import Place, place
-from toolreel.otel.twins import find_twins
+from toolreel.otel.assembly import columns
+from toolreel.otel.assembly.dialogue import Dialogue
+from toolreel.otel.assembly.pairing import Call, pair
+from toolreel.otel.assembly.placing import Place, place
+from toolreel.otel.assembly.twins import find_twins
+from toolreel.otel.mapping.observed import Observed, in_time
 from toolreel.record.recorder import Recorder
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.span import Kind, Span

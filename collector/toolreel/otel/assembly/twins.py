@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 import msgspec
 
-from toolreel.otel.observed import Observed
+from toolreel.otel.mapping.observed import Observed
 
 _SLACK = 1000  # microseconds: some tracers round to milliseconds
 _NEAREST = 16  # candidates of one key, so that a tracer that repeats an id costs no more than another

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from toolreel.otel.vocabulary import Role
+from toolreel.otel.mapping.vocabulary import Role
 from toolreel.spans.cost import Usage
 from toolreel.values.codec import Json, JsonObject
 

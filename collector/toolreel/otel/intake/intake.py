@@ -14,14 +14,14 @@ from msgspec.structs import replace
 
 from toolreel import faults
 from toolreel.config import Config
-from toolreel.otel.assembly import Assembly, assemble
-from toolreel.otel.columns import SOURCE
-from toolreel.otel.foreign import Foreign
-from toolreel.otel.held import Held, Links, Shelf
-from toolreel.otel.mapping import observe
-from toolreel.otel.observed import Observed, key_of
-from toolreel.otel.screening import Screen
-from toolreel.otel.stored import StoredTraces, as_stored
+from toolreel.otel.assembly.columns import SOURCE
+from toolreel.otel.assembly.records import Assembly, assemble
+from toolreel.otel.formats.foreign import Foreign
+from toolreel.otel.intake.held import Held, Links, Shelf
+from toolreel.otel.intake.stored import StoredTraces, as_stored
+from toolreel.otel.mapping.attributes import observe
+from toolreel.otel.mapping.observed import Observed, key_of
+from toolreel.otel.mapping.screening import Screen
 from toolreel.record.recent import Recent
 from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span

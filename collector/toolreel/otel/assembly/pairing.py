@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from dataclasses import dataclass
 
-from toolreel.otel.observed import Observed
+from toolreel.otel.mapping.observed import Observed
 from toolreel.record import echo
 from toolreel.values.codec import JsonObject
 from toolreel.wire import ANTHROPIC

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from toolreel.otel import twins
-from toolreel.otel.assembly import Assembly
-from toolreel.otel.observed import Observed, in_time
-from toolreel.otel.stored import as_stored
+from toolreel.otel.assembly import twins
+from toolreel.otel.assembly.records import Assembly
+from toolreel.otel.intake.stored import as_stored
+from toolreel.otel.mapping.observed import Observed, in_time
 from toolreel.record import echo
 from toolreel.record.recent import Recent
 from toolreel.spans.span import Span

@@ -3,12 +3,12 @@
 import ast
 from contextlib import suppress
 
-from toolreel.otel import content
-from toolreel.otel.content import parsed, text
-from toolreel.otel.foreign import Foreign
-from toolreel.otel.model_mapping import observe_model
-from toolreel.otel.observed import Observed
-from toolreel.otel.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES, Role
+from toolreel.otel.formats.foreign import Foreign
+from toolreel.otel.mapping import content
+from toolreel.otel.mapping.content import parsed, text
+from toolreel.otel.mapping.model_calls import observe_model
+from toolreel.otel.mapping.observed import Observed
+from toolreel.otel.mapping.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES, Role
 from toolreel.values.codec import Json, JsonObject, loads
 from toolreel.wire.dialect import parse_arguments, present
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from toolreel.otel.observed import Observed
+from toolreel.otel.mapping.observed import Observed
 
 _FRAMEWORK = ("agent", "workflow")
 

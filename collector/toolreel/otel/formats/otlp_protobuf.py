@@ -9,7 +9,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from toolreel.errors import ToolreelError
-from toolreel.otel.foreign import Batch, Event, Foreign, check_count, id_problem, microseconds
+from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, id_problem, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 

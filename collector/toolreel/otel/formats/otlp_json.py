@@ -4,7 +4,7 @@ import base64
 
 import msgspec
 
-from toolreel.otel.foreign import Batch, Event, Foreign, check_count, checked, id_problem, microseconds
+from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, checked, id_problem, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from toolreel.otel.foreign import Foreign
+from toolreel.otel.formats.foreign import Foreign
 from toolreel.redaction.redactor import Redactor
 from toolreel.values.codec import JsonObject, encode, loads
 

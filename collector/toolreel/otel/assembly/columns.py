@@ -2,8 +2,8 @@
 
 from typing import cast, get_args
 
-from toolreel.otel.observed import Observed
-from toolreel.otel.pairing import Call
+from toolreel.otel.assembly.pairing import Call
+from toolreel.otel.mapping.observed import Observed
 from toolreel.record.recorder import Recorder
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.cost import account

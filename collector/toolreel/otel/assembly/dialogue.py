@@ -3,7 +3,7 @@
 from collections import deque
 
 from toolreel.history.writer import HistoryWriter, Thread
-from toolreel.otel.observed import Observed
+from toolreel.otel.mapping.observed import Observed
 from toolreel.record import echo
 from toolreel.record.recorder import Recorder
 from toolreel.redaction.redactor import Redactor

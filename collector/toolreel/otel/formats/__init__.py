@@ -1,0 +1,1 @@
+"""OTLP's encodings, read into one type of foreign span."""

@@ -1,0 +1,1 @@
+"""Taking spans in over time: drafts, resent spans and late ones."""

@@ -1,0 +1,1 @@
+"""What a foreign span's attributes mean, in every convention."""
