@@ -50,6 +50,8 @@ class Reply:
 
 def watch(call: "ModelCall", response: httpx2.Response) -> None:
     """End the call now if the body has been read, and otherwise once the application has read or left it."""
+    if not call.is_open:
+        return
     with _guard:
         if response.is_stream_consumed:
             call.end(_reply(call, response.status_code, response.headers, response.content))
@@ -61,7 +63,7 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     """Passes a body through unchanged and keeps a copy."""
 
     def __init__(self, call: "ModelCall", response: httpx2.Response) -> None:
-        self._call = call
+        self.call = self._call = call
         self._status, self._headers = response.status_code, response.headers
         self._inner: Any = response.stream
         self._chunks: list[bytes] = []
@@ -109,20 +111,20 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     def _keep(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
         # An application may act on the last event without ever asking for what follows it.
-        if self._last_event_seen or self._call.dialect.stream_end.search(chunk):
+        if self._last_event_seen or self.call.dialect.stream_end.search(chunk):
             self._last_event_seen = True
             if chunk.endswith(b"\n\n"):
                 self._end()
 
     def _end(self, error: Exception | None = None) -> None:
-        if self not in self._call.run.streams:
+        if self not in self.call.run.streams:
             return
-        self._call.run.streams.discard(self)
+        self.call.run.streams.discard(self)
         with _guard:
             data = b"".join(self._chunks)
             if "content-encoding" in self._headers:
                 data = httpx2.Response(self._status, headers=self._headers, content=data).content
-            self._call.end(_reply(self._call, self._status, self._headers, data, error))
+            self.call.end(_reply(self.call, self._status, self._headers, data, error))
 
 
 class _Playback(httpx2.SyncByteStream, httpx2.AsyncByteStream):

@@ -30,6 +30,8 @@ class ModelCall:
         self.dialect = dialect
         self.body = body
         self.rewritten = False
+        self.recorded = True
+        """A handler that has no use for this call's span may turn this off."""
         self.streamed = bool(body.get("stream"))
         self.headers = {name: value for name in REQUEST_HEADERS if isinstance(value := headers.get(name), str)}
         self.retries = retries
@@ -51,17 +53,23 @@ class ModelCall:
         body = self.body
         reply = seams.handler().model(self)
         self.rewritten = self.body is not body
-        with _guard:
-            if self.rewritten:
-                self.request = self.dialect.split_request(self.body)
-            self._exchange = Exchange(self.run, self.dialect, self.request, source="sdk", parent_id=self.parent_id)
-            self.run.transcript.awaiting_reply += 1
+        if self.recorded:
+            with _guard:
+                if self.rewritten:
+                    self.request = self.dialect.split_request(self.body)
+                self._exchange = Exchange(self.run, self.dialect, self.request, source="sdk", parent_id=self.parent_id)
+                self.run.transcript.awaiting_reply += 1
         self._began = time.perf_counter()
         try:
             yield reply
         except BaseException as error:
             self.end(Reply(error=error))
             raise
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its response is still to be recorded."""
+        return self._exchange is not None
 
     def end(self, reply: Reply) -> None:
         exchange, self._exchange = self._exchange, None

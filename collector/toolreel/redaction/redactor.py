@@ -46,8 +46,8 @@ class Redactor:
         self._everywhere, self._here = EVERYWHERE, KnownSecrets()
 
     @classmethod
-    def from_config(cls, config: Config) -> "Redactor":
-        """The configured rules, with the key that the state database holds."""
+    def from_config(cls, config: Config, *, key: Callable[[], bytes] | None = None) -> "Redactor":
+        """The configured rules, with the key that the state database holds unless another is given."""
         rules = [Rule(re.sub(r"[^a-z0-9]", "_", kind.lower()), it) for kind, it in config.redaction.patterns.items()]
         options = re2.Options()
         options.log_errors = False
@@ -56,7 +56,7 @@ class Redactor:
                 re2.compile(rule.pattern, options)
             except re2.error as error:
                 raise ToolreelError(f"The redaction pattern {rule.kind!r} is not valid RE2: {error}") from None
-        return cls(_StoredKey(config.state), rules=rules, fields=config.redaction.fields)
+        return cls(key or _StoredKey(config.state), rules=rules, fields=config.redaction.fields)
 
     def for_run(self, *, isolated: bool = False) -> "Redactor":
         """A redactor that keeps weak secrets such as "1234" to itself; if `isolated`, it shares none at all."""
