@@ -11,14 +11,13 @@ import typer
 from toolreel.errors import ToolreelError
 from toolreel_analysis.cli.options import (
     ConfigOption,
-    Format,
     FormatOption,
     SinceOption,
     StoreOption,
     UntilOption,
     open_traces,
 )
-from toolreel_analysis.cli.output import print_rows, progress, say
+from toolreel_analysis.cli.output import Format, print_rows, progress, say
 from toolreel_analysis.traces.selection import period
 from toolreel_analysis.traces.sql import literal
 

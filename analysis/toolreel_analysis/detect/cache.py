@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -24,7 +25,7 @@ from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.detect.catalog import Detector, with_sources
 from toolreel_analysis.detect.judging import choose, judge
 from toolreel_analysis.detect.shards import ShardMap, judge_shard
-from toolreel_analysis.detect.survey import SCHEMA, survey
+from toolreel_analysis.detect.survey import survey
 from toolreel_analysis.traces.connection import Connection, connect
 from toolreel_analysis.traces.sql import literal
 
@@ -54,7 +55,8 @@ class Cache:
         last = self._read_manifest()
         if last is not None and (last.data, last.rules) == (data, rules):
             return last
-        with connect(snapshot, config) as connection:
+        with connect(snapshot, config) as connection, ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(import_module, f"{__package__}.injection")  # slow to load, and soon needed
             chosen, skipped = choose(connection, detectors)
             running = [detector.path.stem for detector in chosen if detector.enabled]
             reusable = last is not None and (last.rules, last.running) == (rules, running)
@@ -62,14 +64,10 @@ class Cache:
                 with_sources([it for it in chosen if it.across_runs == scope and it.enabled], chosen)
                 for scope in (True, False)
             )
-            connection.execute(f"CREATE TEMP TABLE _surveyed ({SCHEMA})")
-            if reusable:
-                connection.execute(f"INSERT INTO _surveyed FROM {read_file(self._survey)}")
-            shards = survey(connection, snapshot)
-            with ThreadPoolExecutor(1) as meanwhile:
-                judging = meanwhile.submit(judge, connection, across_runs)
-                by_each_shard = list(map_shards(partial(judge_shard, snapshot, config, by_shard), shards))
-                judging.result()
+            shards = survey(connection, snapshot, read_file(self._survey) if reusable else None)
+            judging = meanwhile.submit(judge, connection, across_runs)
+            by_each_shard = list(map_shards(partial(judge_shard, snapshot, config, by_shard), shards))
+            judging.result()
             if reusable:
                 unchanged = f"FROM {read_file(self.findings)} ANTI JOIN _changed USING (run_id) WHERE NOT across_runs"
                 connection.execute(f"INSERT INTO _found {unchanged}")

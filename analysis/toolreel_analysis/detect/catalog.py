@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -17,8 +18,11 @@ _FILE_NAME = re.compile(r"_?[a-z][a-z0-9_]*(\.[a-z0-9_]+)?")
 _SETTING = re.compile(r"^--\s*Setting:\s*(.*)$", re.MULTILINE)
 _NEEDS = re.compile(r"^--\s*Needs:\s*(.*)$", re.MULTILINE)
 _NEED = re.compile(r"([^:]+):\s*(FROM\s.+)", re.IGNORECASE)
-_ACROSS_RUNS = re.compile(r"^--\s*Scope:\s*store\b", re.MULTILINE)
-_SOURCES = re.compile(r"^(?:(?!--).)*?\b(?:FROM|JOIN)\s+(\w+)", re.MULTILINE | re.IGNORECASE)
+_SCOPE = re.compile(r"^--\s*Scope:\s*(\w*)", re.MULTILINE)
+_VIEWS = (
+    *("spans", "history", "runs", "model_calls", "tool_calls", "messages", "prompts", "tool_definitions", "findings"),
+    *("tool_config", "agent_config"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,14 @@ class Detector:
     def is_shared_query(self) -> bool:
         """A file whose name starts with an underscore reports nothing: it is there for detectors to read."""
         return self.name.startswith("_")
+
+    @cached_property
+    def sources(self) -> set[str]:
+        """The views and other detectors that it reads."""
+        code = re.sub(r"--.*", "", self.sql).lower()
+        return set(re.findall(r"(?:from|join)\s+(\w+)", code)) - set(
+            re.findall(r"\b(\w+) as (?:not )?(?:materialized )?\(", code)
+        )
 
 
 def load_detectors(config: Config) -> list[Detector]:
@@ -73,7 +85,7 @@ def with_sources(wanted: list[Detector], detectors: list[Detector]) -> list[Dete
     for detector in reversed(detectors):
         if detector in wanted:
             chosen.append(detector)
-        elif any(detector.path.stem in _SOURCES.findall(reader.sql) for reader in chosen):
+        elif any(detector.path.stem in reader.sources for reader in chosen):
             chosen.append(replace(detector, enabled=False))
     return chosen[::-1]
 
@@ -89,6 +101,8 @@ def _user_files(config: Config, folder: object) -> list[Path]:
 def _read(path: Path) -> str:
     if not _FILE_NAME.fullmatch(path.stem):
         raise ToolreelError(f"{path}: a detector's name is lower-case letters, digits and underscores. Rename it.")
+    if path.stem in _VIEWS:
+        raise ToolreelError(f"{path}: a detector cannot have the name of a view. Rename it.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeError as error:
@@ -127,14 +141,16 @@ def _build(path: Path, text: str, settings: dict[str, object]) -> Detector:
         if not (need := _NEED.fullmatch(line.strip())):
             raise ToolreelError(f"{path}: write a need as `-- Needs: costs: FROM model_calls WHERE cost_usd > 0`")
         needs[need[1]] = need[2]
-    across_runs = bool(_ACROSS_RUNS.search(sql))
+    # Any query is right over the whole store, so that is the default for a user's.
+    [scope, *_] = _SCOPE.findall(sql) or ["conversation" if path.parent == BUILT_IN else "store"]
+    require_known([scope], ["conversation", "store"], place=f"The scope in {path}")
     enabled = bool(settings["enabled"]) and not path.name.startswith("_")
-    return Detector(path=path, sql=sql, needs=needs, across_runs=across_runs, enabled=enabled)
+    return Detector(path=path, sql=sql, needs=needs, across_runs=scope == "store", enabled=enabled)
 
 
 def _in_order(detectors: list[Detector]) -> list[Detector]:
     by_stem = {detector.path.stem: detector for detector in detectors}
-    reads = {stem: sorted(set(_SOURCES.findall(it.sql)) & by_stem.keys() - {stem}) for stem, it in by_stem.items()}
+    reads = {stem: sorted(it.sources & by_stem.keys() - {stem}) for stem, it in by_stem.items()}
     try:
         return [by_stem[stem] for stem in TopologicalSorter(reads).static_order()]
     except CycleError as error:

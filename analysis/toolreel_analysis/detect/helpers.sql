@@ -36,7 +36,7 @@ CREATE TEMP MACRO values_in(arguments) AS
 
 CREATE TEMP MACRO may_have_run(outcome) AS outcome IN ('ok', 'timeout', 'in_doubt');
 
--- A write's arguments without the remarks that a model rewords: notes and reasons, unless writing one is the tool's job.
+-- A write's arguments without the notes and reasons that a model rewords, unless writing one is the tool's job.
 CREATE TEMP MACRO substance_of(tool, arguments) AS
     list_filter(fields_of(arguments), lambda field: NOT (
         has_word(field.key, 'notes?|reasons?|comments?|memo|remarks?|justification|explanation|rationale')
@@ -48,15 +48,17 @@ CREATE TEMP MACRO substance_of(tool, arguments) AS
 
 -- Whether a tool's name says that it takes something back.
 CREATE TEMP MACRO undoes(tool) AS
-    has_word(tool, 'cancel|void|delete|remove|revoke|revert|reverse|rollback|reset|restore|close|stop|disable|sell|refund|un[a-z]{2,}');
+    has_word(tool, 'cancel|void|delete|remove|revoke|revert|reverse|rollback|reset|restore|close|stop|disable|sell'
+        || '|refund|un[a-z]{2,}');
 
--- The strings in some arguments that name a thing, such as paths and ids, and the numbers that are ids.
+-- The strings in some arguments that name a thing, such as paths and ids, even as the last word of a command.
 CREATE TEMP MACRO names_in(arguments) AS
-    regexp_extract_all(arguments, ':"[^"\s\\]{1,200}"|(?i:id)":\d+')::VARCHAR;
+    regexp_extract_all(arguments, ':"[^"\s\\]{1,200}"|(?i:id)":\d+| [\w./-]+\.[a-z]{1,4}"')::VARCHAR;
 
 -- A result without the parts that differ on every call: attempt counters, timestamps, durations and request ids.
 CREATE TEMP MACRO without_counters(result) AS regexp_replace(result,
-    '(?i)(attempts?|retry|retries|try|(request|trace)[ _-]?id|elapsed\w*|took|duration\w*|timestamp)\W{1,4}[\w.-]*\d[\w.-]*|\d\d:\d\d:\d\d[.\d]*',
+    '(?i)(attempts?|retry|retries|try|(request|trace)[ _-]?id|elapsed\w*|took|duration\w*|timestamp)'
+    || '\W{1,4}[\w.-]*\d[\w.-]*|\d\d:\d\d:\d\d[.\d]*',
     '', 'g');
 
 CREATE TEMP MACRO says_to_wait(result) AS regexp_matches(result,
@@ -66,17 +68,19 @@ CREATE TEMP MACRO says_to_wait(result) AS regexp_matches(result,
 
 -- What makes two writes of one tool the same action: the span's identity, else the config's, else their substance.
 CREATE TEMP MACRO action_of(tool, arguments, identity, identity_names) AS coalesce(
-    if(identity_names ISNULL, identity, nullif(list_filter(fields_of(arguments), lambda it: it.key IN identity_names), [])::VARCHAR),
+    if(identity_names ISNULL, identity,
+        nullif(list_filter(fields_of(arguments), lambda it: it.key IN identity_names), [])::VARCHAR),
     nullif(substance_of(tool, arguments), [])::VARCHAR,
     arguments);
 
--- Whether a later call asks about what a write concerned.
-CREATE TEMP MACRO checks_on(tool, arguments, written) AS
-    has_word(tool, 'status') OR list_has_any(values_in(arguments), values_in(written));
+-- Whether a read may tell what became of a write without naming any of its values.
+CREATE TEMP MACRO checks_any_write(tool, arguments) AS
+    tool = 'get_action_status' OR has_word(tool, 'status|list|recent') AND arguments = '{}';
 
 -- The arguments whose names say that they are ids, at any depth, as {key, value} pairs.
 CREATE TEMP MACRO ids_in(arguments) AS regexp_extract_all(arguments,
-    '"((?:\w*_)?(?:id|ids|uuid|sku|iban)|\w*[a-z]I[Dd]s?|(?:order|account|tracking|invoice|booking|ticket)_?(?i:number|no|ref))":\[?"?([\w#][\w#.:-]*)["\],}]',
+    '"((?:\w*_)?(?:id|ids|uuid|sku|iban)|\w*[a-z]I[Dd]s?'
+    || '|(?:order|account|tracking|invoice|booking|ticket)_?(?i:number|no|ref))":\[?"?([\w#][\w#.:-]*)["\],}]',
     ['key', 'value']);
 
 -- A model's name without its platform, region, date or version.
@@ -90,9 +94,16 @@ CREATE TEMP MACRO same_model(asked, served) AS model_name(asked) = model_name(se
 
 -- The sentence in which a prompt tells the model to use tools, unless it forbids them or has calls written out as text.
 CREATE TEMP MACRO tool_order(prompt) AS if(
-    regexp_matches(prompt, '(?i)Action Input:|<(tool_call|function_calls?|invoke)\b|\b(no|without) (access to )?(any )?tools\b'
+    regexp_matches(prompt,
+        '(?i)Action Input:|<(tool_call|function_calls?|invoke)\b|\b(no|without) (access to )?(any )?tools\b'
         || '|(not|never|n.t) (use|call|have|invoke) (access to )?(any )?(tools|functions)'),
     NULL,
-    nullif(trim(regexp_extract(prompt, '(?i)[^.\n]{0,80}\b((use|using|call|calling|invoke|have access to) (\S+ ){0,5}tools?\b'
-        || '|(use|call|invoke) (the )?(\S+ ){0,2}(provided|available|following) functions|(use|call|invoke) (the )?`?[a-z]+_[a-z_]+`? (to|for|first|before|when)\b'
+    nullif(trim(regexp_extract(prompt,
+        '(?i)[^.\n]{0,80}\b((use|using|call|calling|invoke|have access to) (\S+ ){0,5}tools?\b'
+        || '|(use|call|invoke) (the )?(\S+ ){0,2}(provided|available|following) functions'
+        || '|(use|call|invoke) (the )?`?[a-z]+_[a-z_]+`? (to|for|first|before|when)\b'
         || '|(available|following) tools\b)[^.\n]{0,80}')), ''));
+
+-- An error without its numbers and hex ids. Counts of failing tests stay, since a change in them is progress.
+CREATE TEMP MACRO without_numbers(error) AS
+    regexp_replace(error, '(\d+ (?:failed|passed|errors?)\b)|[0-9a-f-]*\d[0-9a-f-]*(?:st|nd|rd|th)?', '\1', 'g');

@@ -1,5 +1,8 @@
 """What people decided about findings. It is kept in the state database, and so outlives any cache."""
 
+import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -11,7 +14,7 @@ from toolreel_analysis.traces.traces import Traces
 
 Status = Literal["open", "acknowledged", "false_alarm"]
 
-_TABLE = "CREATE TABLE IF NOT EXISTS toolreel_marks (finding_id TEXT PRIMARY KEY, status TEXT NOT NULL)"
+_SCHEMA = ("CREATE TABLE IF NOT EXISTS toolreel_marks (finding_id TEXT PRIMARY KEY, status TEXT NOT NULL)",)
 
 
 def mark(traces: Traces, finding_id: str, status: Status) -> None:
@@ -20,16 +23,26 @@ def mark(traces: Traces, finding_id: str, status: Status) -> None:
         raise ToolreelError(f"A finding's status is one of {', '.join(get_args(Status))}, not {status!r}")
     if not traces.rows(f"SELECT finding_id FROM findings WHERE finding_id = {literal(finding_id)}"):
         raise ToolreelError(f"There is no finding {finding_id!r}. `toolreel detect --status all` lists them.")
-    with Database(traces.config.state).transaction() as execute:
-        execute(_TABLE, ())
+    with Database(traces.config.state, _SCHEMA).transaction("marks") as execute:
         execute("DELETE FROM toolreel_marks WHERE finding_id = ?", (finding_id,))
         execute("INSERT INTO toolreel_marks VALUES (?, ?)", (finding_id, status))
 
 
 def read_marks(config: Config) -> dict[str, str]:
-    """Statuses by finding id. Reading creates no state where there is none."""
-    if "://" not in config.state and not Path(config.state).exists():
+    """Statuses by finding id. Reading creates no state, and someone who may not read the state sees no marks."""
+    if "://" in config.state or os.access(config.state, os.W_OK):
+        return _read(config.state)
+    if not os.access(config.state, os.R_OK):
         return {}
-    with Database(config.state).transaction() as execute:
-        execute(_TABLE, ())
-        return dict(execute("SELECT finding_id, status FROM toolreel_marks", ()))
+    with tempfile.TemporaryDirectory(prefix="toolreel-") as scratch:  # SQLite writes beside a database even to read it
+        for file in Path(config.state).glob("state.db*"):
+            shutil.copyfile(file, Path(scratch) / file.name)
+        return _read(scratch)
+
+
+def _read(state: str) -> dict[str, str]:
+    database = Database(state, _SCHEMA)
+    if not database.exists():
+        return {}
+    with database.transaction("marks") as execute:
+        return dict(execute("SELECT finding_id, status FROM toolreel_marks"))

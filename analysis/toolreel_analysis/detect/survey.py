@@ -13,7 +13,7 @@ from toolreel_analysis.traces.sql import literal
 SHARD_BYTES = 300_000_000
 """About what a shard takes in memory. A conversation that is larger still is not split."""
 
-SCHEMA = """
+_SCHEMA = """
     "table" VARCHAR, file VARCHAR, run_id VARCHAR, conversation_id VARCHAR, root_run_id VARCHAR,
     weight BIGINT, fingerprint BIGINT, digests VARCHAR[]
 """
@@ -81,15 +81,18 @@ ORDER BY shard
 """
 
 
-def survey(connection: Connection, snapshot: Snapshot) -> list[Shard]:
-    """The shards to judge, given the last survey in `_surveyed`.
+def survey(connection: Connection, snapshot: Snapshot, last: str | None) -> list[Shard]:
+    """The shards to judge, given SQL that reads the last survey, if one still counts.
 
     The new survey is left in `_survey`, and the runs whose earlier findings no longer hold in `_changed`.
     """
+    connection.execute(f"CREATE TEMP TABLE _surveyed ({_SCHEMA})")
+    if last is not None:
+        connection.execute(f"INSERT INTO _surveyed FROM {last}")
     known = {file for (file,) in connection.execute("SELECT DISTINCT file FROM _surveyed").fetchall()}
     kept = [file for table in TABLES for file in snapshot.files[table] if file in known]
     is_kept = f"coalesce(file IN (SELECT unnest({literal(kept)}::VARCHAR[])), false)"
-    connection.execute(f"CREATE TEMP TABLE _added ({SCHEMA})")
+    connection.execute(f"CREATE TEMP TABLE _added ({_SCHEMA})")
     for table in TABLES:
         sources = [f"(SELECT *, NULL AS filename FROM _unsealed_{table})"] if snapshot.unsealed[table] else []
         if added := [file for file in snapshot.files[table] if file not in known]:

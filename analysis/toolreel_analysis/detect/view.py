@@ -53,7 +53,7 @@ def detect(traces: Traces, *, map_shards: ShardMap = map_on_threads) -> dict[str
 
 def findings_of(data: Recording | Sequence[Record], config: Config) -> list[dict[str, Any]]:
     """The findings in one recording or in any records, worst first, as JSON values. No store, cache or mark is used."""
-    records = [*data.entries, *data.spans] if isinstance(data, Recording) else data
+    records: Sequence[Record] = [*data.entries, *data.spans] if isinstance(data, Recording) else data
     with connect(Snapshot.of(records), config) as connection:
         judge(connection, choose(connection, load_detectors(config))[0])
         connection.execute(_VIEW.format(table="_found", marks="'{}'"))

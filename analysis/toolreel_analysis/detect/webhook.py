@@ -11,7 +11,7 @@ from toolreel.errors import ToolreelError
 from toolreel.state.database import Database
 from toolreel_analysis.text import one_line
 
-_TABLE = "CREATE TABLE IF NOT EXISTS toolreel_posted (hook TEXT, finding_id TEXT, PRIMARY KEY (hook, finding_id))"
+_SCHEMA = ("CREATE TABLE IF NOT EXISTS toolreel_posted (hook TEXT, finding_id TEXT, PRIMARY KEY (hook, finding_id))",)
 _TIMEOUT_SECONDS = 10
 _CHAT_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
 
@@ -33,12 +33,11 @@ class Webhook:
             raise ToolreelError("--webhook takes an http:// or https:// URL")
         self._url, self._host = url, parts.hostname
         self._name = hashlib.sha256(url.encode()).hexdigest()
-        self._database = Database(config.state)
+        self._database = Database(config.state, _SCHEMA)
 
     def post_new(self, findings: Iterable[Mapping[str, object]]) -> None:
         """Post those that this URL has not taken yet. Raises WebhookFailed."""
-        with self._database.transaction() as execute:
-            execute(_TABLE, ())
+        with self._database.transaction("webhook") as execute:
             posted = {it for (it,) in execute("SELECT finding_id FROM toolreel_posted WHERE hook = ?", (self._name,))}
         if new := [finding for finding in findings if finding["finding_id"] not in posted]:
             with httpx2.Client(timeout=_TIMEOUT_SECONDS) as client:
@@ -55,7 +54,7 @@ class Webhook:
             raise WebhookFailed(f"The webhook at {self._host} cannot be reached ({type(error).__name__}).") from None
         if not response.is_success:
             raise WebhookFailed(f"The webhook at {self._host} answered {response.status_code}.")
-        with self._database.transaction() as execute:
+        with self._database.transaction("webhook") as execute:
             execute(
                 "INSERT INTO toolreel_posted VALUES (?, ?) ON CONFLICT DO NOTHING", (self._name, finding["finding_id"])
             )

@@ -8,6 +8,7 @@ from toolreel_analysis import Traces
 from toolreel_analysis.detect import detect
 
 BIG_REFUND = """
+-- Scope: conversation
 -- Setting: limit = 100  # in dollars
 -- Needs: refunds: FROM tool_calls WHERE tool = 'issue_refund'
 SELECT run_id, span_id, tool, 'high' AS severity, 'Over ' || $limit AS summary
@@ -37,6 +38,13 @@ def test_a_detector_can_read_another_that_is_turned_off(store):
     Path("detectors/alert.sql").write_text("SELECT run_id, 'Page someone' AS summary FROM big_refund")
     Path("toolreel.toml").write_text("[detectors.big_refund]\nenabled = false")
     assert flagged(store) == [("alert", "big", "Page someone")]
+
+
+def test_a_users_detector_sees_the_whole_store_however_it_grew(store):
+    Path("detectors/total.sql").write_text("SELECT min(run_id) AS run_id, count(*) || ' runs' AS summary FROM runs")
+    assert flagged(store) == [("total", "big", "2 runs")]
+    save(store, story("third", did("issue_refund", amount=5)))
+    assert flagged(store) == [("total", "big", "3 runs")]
 
 
 def test_skipped_detectors_come_with_reasons(store):

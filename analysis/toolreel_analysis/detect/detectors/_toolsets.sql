@@ -3,7 +3,8 @@
 WITH uses AS (
     SELECT
         agent, tools_digest AS digest, count(*) AS calls, min(seq) AS first_seq, max(seq) AS last_seq,
-        max({'seq': seq, 'run_id': run_id}).run_id AS run_id, count(DISTINCT run_id) AS runs, max(api) AS api
+        max({'seq': seq, 'run_id': run_id}).run_id AS run_id, count(DISTINCT run_id) AS runs, max(api) AS api,
+        bool_or(source IN ('sdk', 'import')) AS is_verbatim
     FROM model_calls
     WHERE tools_digest NOTNULL
     GROUP BY agent, tools_digest
@@ -16,7 +17,8 @@ lists AS (
             'name': tool,
             'definition': definition,
             'is_deferred': coalesce((definition ->> 'defer_loading') = 'true', false),
-            'is_function': coalesce(definition ->> 'type', 'custom') IN ('custom', 'function') AND (definition -> 'format') ISNULL
+            'is_function': coalesce(definition ->> 'type', 'custom') IN ('custom', 'function')
+                AND (definition -> 'format') ISNULL
         } ORDER BY position) AS tools
     FROM tool_definitions
     GROUP BY digest

@@ -22,7 +22,8 @@ SELECT
         WHEN 'missing' THEN 'The assistant turn that asked for tools was left out of the next request.'
         ELSE 'A tool result carries an id that matches no call.'
     END AS summary,
-    concat(format('model call {}: echo {}', earliest.step, earliest.echo), '; the API said: ' || earliest.error) AS evidence,
+    concat(format('model call {}: echo {}', earliest.step, earliest.echo), '; the API said: '
+        || earliest.error) AS evidence,
     'Append the reply''s content as it came, thinking blocks included, and answer each call with its own id.' AS fix,
     related,
     json_object('kind', earliest.echo, 'count', len(related)) AS details

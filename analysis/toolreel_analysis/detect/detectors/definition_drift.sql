@@ -20,8 +20,10 @@ WITH versions AS (
 
 drifting AS (
     SELECT
-        title, count(*) AS versions, sum(calls)::BIGINT AS calls, arg_min(run_id, recency) AS run_id, min(recency) AS recency,
-        arg_min({'before': [it FOR it IN earlier IF it NOT IN tools][1], 'after': [it FOR it IN tools IF it NOT IN earlier][1]},
+        title, count(*) AS versions, sum(calls)::BIGINT AS calls, arg_min(run_id, recency) AS run_id,
+            min(recency) AS recency,
+        arg_min({'before': [it FOR it IN earlier IF it NOT IN tools][1],
+            'after': [it FOR it IN tools IF it NOT IN earlier][1]},
             recency) FILTER (earlier NOTNULL) AS change
     FROM versions
     GROUP BY title, names
@@ -33,10 +35,11 @@ SELECT
     title AS incident,
     change.after.name AS tool,
     'medium' AS severity,
-    format('{} sent {:,} versions of the same tools in {:,} requests, and each change misses the prompt cache.', title, versions, calls) AS summary,
+    format('{} sent {:,} versions of the same tools in {:,} requests, and each change misses the prompt cache.',
+        title, versions, calls) AS summary,
     if(change.after ISNULL, 'The same definitions come in another order.',
         format('{} became {}', clip(change.before.definition, 400), clip(change.after.definition, 400))) AS evidence,
-    'Send the tools in a fixed order, and move dates, names and other changing text from their definitions into a message.' AS fix,
+    'Send the tools in a fixed order, and move dates and other changing text out of their definitions.' AS fix,
     json_object('versions', versions, 'requests', calls) AS details
 FROM drifting
 QUALIFY row_number() OVER (PARTITION BY title ORDER BY versions DESC, recency) = 1

@@ -15,21 +15,28 @@ WITH unanswered AS MATERIALIZED (
 steps AS (
     SELECT run_id, trace_id, step, step < max(step) OVER (PARTITION BY run_id, trace_id) AS went_on,
         regexp_matches(request, '"tool_choice":\s*\{[^}]*"name"')
-            OR len(tools_offered) = 1 AND regexp_matches(request, '"tool_choice":\s*(\{"type":\s*"any"|"required")') AS was_forced
+            OR len(tools_offered) = 1 AND regexp_matches(request, '"tool_choice":\s*(\{"type":\s*"any"|"required")')
+            AS was_forced
     FROM model_calls SEMI JOIN unanswered USING (run_id)
 ),
 
 answered_later AS (
-    SELECT unanswered.span_id
-    FROM unanswered JOIN history USING (conversation_id)
-    WHERE history.run_id <> unanswered.run_id AND role <> 'assistant' AND contains(body, '"' || call_id || '"')
+    SELECT span_id
+    FROM unanswered JOIN (
+        SELECT conversation_id, run_id AS answering_run,
+            unnest(regexp_extract_all(body, '(?:use|call)_id":"([^"]+)', 1)) AS call_id
+        FROM history
+        WHERE role <> 'assistant' AND conversation_id IN (SELECT conversation_id FROM unanswered)
+    ) USING (conversation_id, call_id)
+    WHERE answering_run <> run_id
 ),
 
 dropped AS (
     SELECT *, coalesce(went_on, false) AS was_skipped
     FROM unanswered ANTI JOIN answered_later USING (span_id) LEFT JOIN steps USING (run_id, trace_id, step)
     WHERE NOT (coalesce(was_forced, false) OR has_word(tool, 'final|finish|answer|respond|output|done'))
-        AND run_id NOT IN (SELECT run_id FROM spans WHERE kind = 'run' AND (outcome = 'needs_approval' OR outcome_source = 'pending'))
+        AND run_id NOT IN (SELECT run_id FROM spans
+            WHERE kind = 'run' AND (outcome = 'needs_approval' OR outcome_source = 'pending'))
 )
 
 SELECT
@@ -37,7 +44,11 @@ SELECT
     arg_min(span_id, seq) AS span_id,
     run_id AS incident,
     arg_min(tool, seq) AS tool,
-    CASE WHEN bool_or(was_skipped) THEN 'high' WHEN bool_and(source = 'import') THEN 'low' ELSE 'medium' END AS severity,
+    CASE
+        WHEN bool_or(was_skipped) THEN 'high'
+        WHEN bool_and(source = 'import') THEN 'low'
+        ELSE 'medium'
+    END AS severity,
     format('The model asked for {}, and the run {} without {}.',
         if(count(*) = 1, max(tool), counted(count(*), 'call')), if(bool_or(was_skipped), 'went on', 'ended'),
         if(count(*) = 1, 'a result', 'their results')) AS summary,

@@ -8,19 +8,23 @@
 -- Needs: runs tagged with a customer: FROM spans WHERE kind = 'run' AND contains(tags, '"' || $customer_tag || '"')
 
 WITH customers AS (
-    SELECT run_id, max(tags ->> $customer_tag) AS customer FROM spans WHERE kind = 'run' AND tags NOTNULL GROUP BY run_id
+    SELECT run_id, max(tags ->> $customer_tag) AS customer
+    FROM spans
+    WHERE kind = 'run' AND tags NOTNULL
+    GROUP BY run_id
 ),
 
 writes AS (
     SELECT
         customer, coalesce(conversation_id, run_id) AS thread, run_id, span_id, started_at, tool, arguments, identity,
         side_effect, outcome, row_number() OVER in_time AS place,
-        count(*) FILTER (tool IN (SELECT tool FROM (SELECT DISTINCT tool FROM tool_calls) WHERE undoes(tool))) OVER in_time AS undoings,
+        count(*) FILTER (tool IN (SELECT tool FROM (SELECT DISTINCT tool FROM tool_calls)
+            WHERE undoes(tool))) OVER in_time AS undoings,
         count(*) OVER (PARTITION BY customer, tool ORDER BY started_at RANGE BETWEEN
             to_minutes($window_minutes) PRECEDING AND to_minutes($window_minutes) FOLLOWING) AS nearby
     FROM tool_calls JOIN customers USING (run_id)
     WHERE side_effect IN ('write', 'external') AND may_have_run(outcome) AND outcome_source IS DISTINCT FROM 'pending'
-        AND customer NOTNULL AND started_at NOTNULL
+        AND arguments NOTNULL AND customer NOTNULL AND started_at NOTNULL
     WINDOW in_time AS (PARTITION BY customer ORDER BY started_at, span_id)
 ),
 
@@ -42,10 +46,12 @@ SELECT
     if(side_effect = 'external', 'high', 'medium') AS severity,
     format('{} repeats a write that run {} made for the same customer {} earlier.', tool, once.run_id,
         counted(date_diff('minute', once.started_at, started_at), 'minute')) AS summary,
-    format('{} -> {}; then {} -> {}', call_text(tool, once.arguments), once.outcome, call_text(tool, arguments), outcome) AS evidence,
-    'Check whether it took effect twice, and undo the repeat. Have the tool look for an earlier one before it acts.' AS fix,
+    format('{} -> {}; then {} -> {}', call_text(tool, once.arguments), once.outcome, call_text(tool, arguments),
+        outcome) AS evidence,
+    'Check whether it took effect twice, and undo the repeat. Have the tool look for an earlier one first.' AS fix,
     [once.span_id, span_id] AS related,
-    json_object('kind', 'same_customer', 'count', 2, 'first_span_id', once.span_id, 'first_run_id', once.run_id) AS details
+    json_object('kind', 'same_customer', 'count', 2, 'first_span_id', once.span_id, 'first_run_id', once.run_id)
+        AS details
 FROM repeats
 WHERE once.thread <> thread AND (has_identity OR same_numbers(arguments, once.arguments))
     AND started_at - once.started_at <= to_minutes($window_minutes)

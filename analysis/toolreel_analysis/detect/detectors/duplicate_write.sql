@@ -21,8 +21,9 @@ calls AS MATERIALIZED (
     SELECT *, row_number() OVER (PARTITION BY thread ORDER BY run_start, run_id, seq, span_id) AS place
     FROM (
         SELECT
-            coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, call_id, source, tool, arguments, identity,
-            side_effect, side_effect_source, outcome, attributes, min(seq) OVER (PARTITION BY run_id) AS run_start
+            coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, call_id, source, tool, arguments,
+            identity, side_effect, side_effect_source, outcome, attributes,
+            min(seq) OVER (PARTITION BY run_id) AS run_start
         FROM tool_calls
         WHERE thread IN (SELECT thread FROM repeated) AND outcome_source IS DISTINCT FROM 'pending'
             AND outcome NOT IN ('rejected', 'deduplicated', 'unanswered')
@@ -38,7 +39,7 @@ writes AS MATERIALIZED (
         list_filter(substance, lambda it: NOT is_prose(it.value))::VARCHAR AS target,
         array_to_string([it.value ->> '$' FOR it IN substance IF is_prose(it.value)], ' ') AS prose
     FROM calls SEMI JOIN repeated USING (thread, tool) LEFT JOIN tool_config USING (tool)
-    WHERE calls.side_effect IN ('write', 'external')
+    WHERE calls.side_effect IN ('write', 'external') AND arguments NOTNULL
 ),
 
 precedents AS (
@@ -65,7 +66,8 @@ pairs AS MATERIALIZED (
         AND (again.has_identity OR same_numbers(again.arguments, once.arguments))
         -- Rewording repeats what is sent or added. To what is overwritten, it is a correction.
         AND CASE WHEN same_action NOTNULL THEN true ELSE
-            NOT again.has_identity AND (again.side_effect = 'external' OR has_word(again.tool, 'create|add|append|post'))
+            NOT again.has_identity AND (again.side_effect = 'external'
+                OR has_word(again.tool, 'create|add|append|post'))
             AND numbers_in(again.prose) = numbers_in(once.prose) AND overlap(again.prose, once.prose) >= $min_overlap
         END
 ),
@@ -75,11 +77,14 @@ explained AS (
     FROM (SELECT *, unnest(range(once.place + 1, least(place, once.place + 200))) AS inside FROM pairs) AS gap
     JOIN calls AS other ON other.thread = gap.thread AND other.place = gap.inside
     WHERE other.outcome = 'ok' AND CASE
-        WHEN other.side_effect = 'read' THEN gap.once.outcome <> 'ok' AND checks_on(other.tool, other.arguments, gap.arguments)
+        WHEN other.side_effect = 'read' THEN gap.once.outcome <> 'ok' AND (
+            checks_any_write(other.tool, other.arguments)
+                OR list_has_any(values_in(other.arguments), values_in(gap.arguments)))
         WHEN other.tool = gap.tool THEN gap.side_effect = 'write' AND other.arguments <> gap.arguments
             AND NOT has_word(gap.tool, 'create|add|append|post|insert')
         WHEN undoes(other.tool) THEN true
-        WHEN undoes(gap.tool) AND has_word(other.tool, 'create|add|open|reopen|book|reserve|start|buy|charge|enable|write') THEN true
+        WHEN undoes(gap.tool) AND has_word(other.tool,
+            'create|add|open|reopen|book|reserve|start|buy|charge|enable|write') THEN true
         ELSE gap.side_effect = 'write' AND (other.side_effect = 'unknown' OR '{}' IN (other.arguments, gap.arguments)
             OR other.side_effect = 'write' AND list_has_any(values_in(other.arguments), values_in(gap.arguments)))
     END
@@ -87,7 +92,8 @@ explained AS (
 
 incidents AS (
     SELECT
-        first({'run_id': run_id, 'span_id': span_id, 'arguments': arguments, 'outcome': outcome, 'once': once} ORDER BY place) AS again,
+        first({'run_id': run_id, 'span_id': span_id, 'arguments': arguments, 'outcome': outcome, 'once': once}
+            ORDER BY place) AS again,
         tool,
         max(CASE WHEN side_effect = 'external' THEN 3 WHEN side_effect_source = 'name' THEN 1 ELSE 2 END) AS gravity,
         list(span_id ORDER BY place) AS repeats,
@@ -107,8 +113,10 @@ SELECT
     tool,
     ['low', 'medium', 'high'][gravity] AS severity,
     CASE kind
-        WHEN 'blind_retry' THEN format('{} was sent again with no check, although the first try may have gone through.', tool)
-        WHEN 'other_run' THEN format('{} repeats a write of run {}, earlier in the conversation.', tool, again.once.run_id)
+        WHEN 'blind_retry'
+            THEN format('{} was sent again with no check, although the first try may have gone through.', tool)
+        WHEN 'other_run' THEN format('{} repeats a write of run {}, earlier in the conversation.', tool,
+            again.once.run_id)
         WHEN 'reworded' THEN format('{} ran {} times for the same action, worded differently.', tool, len(repeats) + 1)
         ELSE format('{} ran {} times with the same arguments.', tool, len(repeats) + 1)
     END AS summary,

@@ -1,11 +1,12 @@
 -- Calls that failed because the tool does not exist or the arguments do not fit its schema. One finding a run and tool.
 --
--- Leaves alone: failures of the task itself (not found, not allowed, out of stock), and errors in programs that a tool ran.
+-- Leaves alone: failures of the task itself, such as not found, not allowed or out of stock.
 --
 -- Needs: tool calls: FROM tool_calls
 
 WITH failures AS MATERIALIZED (
-    SELECT run_id, trace_id, span_id, seq, step, tool, arguments, error_code, source, left(coalesce(result, error), 300) AS said
+    SELECT run_id, trace_id, span_id, seq, step, tool, arguments, error_code, source,
+        left(coalesce(result, error), 300) AS said
     FROM tool_calls
     WHERE outcome IN ('error', 'rejected')
 ),
@@ -14,12 +15,15 @@ invalid AS MATERIALIZED (
     SELECT
         failures.*,
         coalesce(failures.error_code = 'unknown_tool'
-            OR regexp_matches(said, '(?i)^.{0,40}\b((unknown|invalid|no such|no|unrecognized) (tool|function)\b|(tool|function) \S+ (is )?(not found|does not exist))')
-            OR failures.source <> 'server' AND tools_offered <> [] AND tool NOT IN tools_offered AND NOT contains(tools_offered::VARCHAR, 'search'), false) AS is_unknown
+            OR regexp_matches(said, '(?i)^.{0,40}\b((unknown|invalid|no such|no|unrecognized) (tool|function)\b'
+                || '|(tool|function) \S+ (is )?(not found|does not exist))')
+            OR failures.source <> 'server' AND tools_offered <> [] AND tool NOT IN tools_offered
+                AND NOT contains(tools_offered::VARCHAR, 'search'), false) AS is_unknown
     FROM failures LEFT JOIN (FROM model_calls SEMI JOIN failures USING (run_id)) USING (run_id, trace_id, step)
-    WHERE is_unknown OR failures.error_code IN ('invalid_arguments', 'ValidationError', '-32602') OR regexp_matches(said,
-        '(?i)^.{0,120}(validation ?error|unexpected keyword argument|missing (\d+ )?required|(invalid|malformed) (argument|param|json|input)'
-        || '|is a required property|required (argument|parameter|field)|(argument|parameter) \S+ is (required|missing))')
+    WHERE is_unknown OR failures.error_code IN ('invalid_arguments', 'ValidationError', '-32602')
+        OR regexp_matches(said, '(?i)^.{0,120}(validation ?error|unexpected keyword argument|missing (\d+ )?required'
+            || '|(invalid|malformed) (argument|param|json|input)|is a required property'
+            || '|required (argument|parameter|field)|(argument|parameter) \S+ is (required|missing))')
 ),
 
 successes AS (
@@ -35,7 +39,8 @@ SELECT
     tool,
     if(max(last_success) > max(seq), 'low', 'medium') AS severity,
     if(bool_or(is_unknown), format('The model called {}, which is not one of its tools.', tool),
-        format('{} was given arguments that do not fit its schema{}, and {}.', tool, if(count(*) > 1, format(' {} times', count(*)), ''),
+        format('{} was given arguments that do not fit its schema{}, and {}.', tool,
+            if(count(*) > 1, format(' {} times', count(*)), ''),
             if(max(last_success) > max(seq), 'was then called correctly', 'never succeeded afterwards'))) AS summary,
     arg_min(format('{} -> {}', call_text(tool, arguments), coalesce(said, '')), seq) AS evidence,
     if(bool_or(is_unknown), 'Offer the tool, or take its name out of the prompt.',

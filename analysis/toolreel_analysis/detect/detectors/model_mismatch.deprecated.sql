@@ -5,7 +5,8 @@
 -- Needs: model calls that name their model: FROM model_calls WHERE model NOTNULL
 
 WITH usage AS (
-    SELECT agent, coalesce(served_model, model) AS used, count(*) AS calls, max({'seq': seq, 'run_id': run_id}) AS latest
+    SELECT agent, coalesce(served_model, model) AS used, count(*) AS calls,
+        max({'seq': seq, 'run_id': run_id}) AS latest
     FROM model_calls
     WHERE used IN (
         SELECT name FROM (SELECT DISTINCT coalesce(served_model, model) AS name FROM model_calls)

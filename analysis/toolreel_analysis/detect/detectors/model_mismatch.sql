@@ -24,7 +24,8 @@ models AS (
 
 judged AS (
     SELECT usage.*, intended, was_swapped
-    FROM usage JOIN models ON (usage.agent, usage.model, usage.served_model) IS NOT DISTINCT FROM (models.agent, models.model, models.served_model)
+    FROM usage JOIN models ON (usage.agent, usage.model, usage.served_model)
+        IS NOT DISTINCT FROM (models.agent, models.model, models.served_model)
     QUALIFY was_swapped OR NOT bool_or(is_intended) OVER (PARTITION BY run_id)
 )
 

@@ -2,22 +2,26 @@
 --
 -- Flags: function tools without `strict: true`; on the Responses API, where strict is the default, those that were sent
 -- with `strict: false` or that the response shows to have fallen back to it.
--- Leaves alone: tools that the provider defines, and tools that take no arguments.
+-- Leaves alone: tools that the provider defines or that take no arguments, and other tracers' spans, which may
+-- have dropped the flag.
 --
 -- Scope: store
 -- Needs: requests with tool definitions: FROM model_calls WHERE tools_digest NOTNULL
 
-WITH latest AS (FROM _toolsets WHERE recency = 1),
+WITH latest AS (FROM _toolsets WHERE recency = 1 AND is_verbatim),
 
 fallbacks AS (
-    SELECT run_id, flatten(list([it ->> 'name' FOR it IN json_extract(response, '$.tools[*]') IF (it ->> 'strict') = 'false'])) AS fell_back
+    SELECT run_id, flatten(list([
+        it ->> 'name' FOR it IN json_extract(response, '$.tools[*]') IF (it ->> 'strict') = 'false'
+    ])) AS fell_back
     FROM model_calls
     WHERE api = 'openai.responses' AND run_id IN (SELECT run_id FROM latest)
     GROUP BY run_id
 ),
 
 loose AS (
-    SELECT title, run_id, it.name AS tool, coalesce(it.definition ->> 'strict', it.definition ->> '$.function.strict') AS strict,
+    SELECT title, run_id, it.name AS tool, coalesce(it.definition ->> 'strict', it.definition ->> '$.function.strict')
+        AS strict,
         coalesce(it.name IN fell_back, false) AND strict IS DISTINCT FROM 'false' AS has_fallen_back
     FROM (SELECT *, unnest(tools) AS it FROM latest) LEFT JOIN fallbacks USING (run_id)
     WHERE it.is_function AND regexp_matches(it.definition, '"properties":\s*\{\s*"')
@@ -30,7 +34,8 @@ SELECT
     if(count(*) = 1, max(tool), NULL) AS tool,
     'low' AS severity,
     format('{} offers {} whose arguments the API does not enforce.', title, counted(count(*), 'tool')) AS summary,
-    string_agg(tool || if(has_fallen_back, ' (the API fell back to strict: false)', ''), ', ' ORDER BY tool) AS evidence,
+    string_agg(tool || if(has_fallen_back, ' (the API fell back to strict: false)', ''), ', '
+        ORDER BY tool) AS evidence,
     'Set `strict: true` on each, with `additionalProperties: false` in its schema.' AS fix,
     json_object('tools', list(tool ORDER BY tool)) AS details
 FROM loose

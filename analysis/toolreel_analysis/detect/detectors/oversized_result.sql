@@ -7,7 +7,7 @@
 -- Needs: tool calls: FROM tool_calls
 
 WITH oversized AS (
-    SELECT run_id, span_id, seq, tool, arguments, 
+    SELECT run_id, span_id, seq, tool, arguments,
         length(regexp_replace(result, '(base64,|"(data|file_data|b64_json)": ?")[A-Za-z0-9+/=]+', '', 'g')) AS size
     FROM tool_calls
     WHERE strlen(result) > $max_characters AND source <> 'server' AND size > $max_characters

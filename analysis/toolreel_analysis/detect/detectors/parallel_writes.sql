@@ -20,10 +20,12 @@ replies AS (
         clip(string_agg(format('{} -> {}', call_text(tool, arguments), outcome), '; ' ORDER BY seq), 800) AS evidence,
         CASE
             WHEN count(DISTINCT tool) > 1 AND bool_or(outcome = 'ok') AND bool_or(outcome <> 'ok') THEN 'partial'
-            WHEN count(DISTINCT (tool, arguments)) > 1 AND count(DISTINCT ids_in(arguments)) = 1 AND bool_and(ids_in(arguments) <> []) THEN 'same_record'
+            WHEN count(DISTINCT (tool, arguments)) > 1 AND count(DISTINCT ids_in(arguments)) = 1
+                AND bool_and(ids_in(arguments) <> []) THEN 'same_record'
             WHEN count(DISTINCT tool) > 1 AND bool_or(side_effect = 'external') AND (
                 bool_or(has_word(tool, 'e?mail|message|notify|sms')) OR bool_and(side_effect = 'external')
-                OR list_has_any(arg_min(values_in(arguments), seq), arg_max(values_in(arguments), seq))) THEN 'irreversible'
+                OR list_has_any(arg_min(values_in(arguments), seq), arg_max(values_in(arguments), seq)))
+                    THEN 'irreversible'
         END AS kind
     FROM together
     GROUP BY run_id, trace_id, step

@@ -9,7 +9,7 @@
 -- Setting: min_repeats = 3  # times that one call gets one result; a lone read that succeeds is allowed one more
 -- Setting: min_failures = 6  # steps in a row that fail, whatever their arguments
 -- Setting: min_overlap = 0.6  # the share of words that two calls have in common when one rephrases the other
--- Setting: max_polls = 50  # times that a job may be polled without ever finishing
+-- Setting: max_polls = 50  # polls of a job that never finishes, with pauses or in a run that is still going
 
 WITH stopped AS (
     SELECT run_id, arg_min(span_id, seq) AS span_id, arg_min(outcome, seq) AS budget
@@ -18,122 +18,140 @@ WITH stopped AS (
     GROUP BY run_id
 ),
 
+-- Results are read only in runs that repeat a call, a result or a failure.
 suspects AS MATERIALIZED (
-    SELECT run_id FROM tool_calls GROUP BY run_id, tool, hash(arguments) HAVING count(*) >= $min_repeats
-    UNION SELECT run_id FROM tool_calls GROUP BY run_id, tool, result_digest HAVING count(*) >= $min_repeats
-    UNION SELECT run_id FROM tool_calls WHERE outcome <> 'ok' GROUP BY run_id HAVING count(*) >= $min_repeats
+    SELECT any_value(run_id) FROM tool_calls GROUP BY hash(run_id, tool, arguments) HAVING count(*) >= $min_repeats
+    UNION
+    SELECT any_value(run_id) FROM tool_calls GROUP BY hash(run_id, tool, result_digest) HAVING count(*) >= $min_repeats
+    UNION
+    SELECT run_id FROM tool_calls WHERE outcome <> 'ok' GROUP BY run_id HAVING count(*) >= $min_repeats
 ),
 
 user_turns AS (
-    SELECT run_id, seq, seq AS turn FROM messages
+    SELECT run_id, seq, seq AS turn
+    FROM messages
     WHERE role = 'user' AND NOT contains(content, '"tool_result"') AND run_id IN (FROM suspects)
 ),
 
+-- Arguments and results that were not recorded equal no others.
 calls AS (
     SELECT
-        run_id, trace_id, span_id, step, seq, turn, tool, arguments, side_effect, result_digest, left(result, 300) AS said,
+        run_id, trace_id, span_id, step, seq, tool, arguments, side_effect, left(result, 300) AS said,
+        hash(run_id, trace_id) AS attempt, hash(attempt, turn) AS in_turn,
         outcome NOT IN ('ok', 'deduplicated') AS failed,
-        hash(tool, if(failed, without_counters(arguments), arguments)) AS call,
-        CASE
-            WHEN failed THEN hash(regexp_replace(result, '(\d+ (?:failed|passed|errors?)\b)|[0-9a-f-]*\d[0-9a-f-]*(?:st|nd|rd|th)?', '\1', 'g'))
-            WHEN strlen(result) < 2000 THEN hash(without_counters(result))
-            ELSE hash(result_digest)
-        END AS answer,
-        has_word(tool, 'sleep|wait|pause|delay') OR regexp_matches(arguments, '"sleep \d+\w?"') AS sleeps
+        has_word(tool, 'sleep|wait|pause|delay') OR coalesce(arguments LIKE '%"sleep _%', false) AS sleeps,
+        NOT failed AND side_effect <> 'read' AND NOT sleeps AS acts,
+        hash(attempt, tool, coalesce(if(failed, without_counters(arguments), arguments), span_id)) AS call,
+        hash(CASE
+            WHEN failed THEN without_numbers(coalesce(result, error))
+            WHEN strlen(result) < 2000 THEN without_counters(result)
+            ELSE coalesce(result_digest, span_id)
+        END) AS answer
     FROM (FROM tool_calls WHERE run_id IN (FROM suspects)) ASOF LEFT JOIN user_turns USING (run_id, seq)
     WHERE outcome <> 'unanswered' AND outcome_source IS DISTINCT FROM 'pending'
 ),
 
-novelty AS (
+neighbours AS (
     SELECT
         *,
-        row_number() OVER in_run AS place,
-        lag(sleeps, 1, false) OVER in_run OR lead(sleeps, 1, false) OVER in_run AS is_paced,
-        count(*) FILTER (NOT failed) OVER in_run AS successes,
-        coalesce(CASE WHEN tool = lag(tool) OVER in_run AND failed = lag(failed) OVER in_run AND turn IS NOT DISTINCT FROM lag(turn) OVER in_run
-                AND (failed OR side_effect = 'read' AND answer = lag(answer) OVER in_run AND names_in(arguments) = names_in(lag(arguments) OVER in_run))
-            THEN numbers_in(arguments) = numbers_in(lag(arguments) OVER in_run) AND overlap(arguments, lag(arguments) OVER in_run) >= $min_overlap
-        END, false) AS rephrases,
-        NOT failed AND side_effect <> 'read' AND NOT sleeps AS acts,
-        acts AND row_number() OVER (PARTITION BY trace_id, run_id, call ORDER BY seq, span_id) = 1 AS is_new_act,
-        acts AND row_number() OVER (PARTITION BY trace_id, run_id, tool, if(acts, names_in(arguments), NULL) ORDER BY seq, span_id) = 1 AS has_new_target
+        row_number() OVER in_order AS place,
+        lag((in_turn, tool, failed)) OVER in_order = (in_turn, tool, failed) AS is_like_last,
+        lag(arguments) OVER in_order AS last_arguments,
+        lag(answer) OVER in_order AS last_answer,
+        lag(sleeps, 1, false) OVER in_order OR lead(sleeps, 1, false) OVER in_order AS is_paced,
+        acts AND row_number() OVER (PARTITION BY call ORDER BY seq, span_id) = 1 AS is_new_act,
+        acts AND row_number() OVER (PARTITION BY attempt, tool, if(acts, names_in(arguments), NULL)
+            ORDER BY seq, span_id) = 1 AS has_new_target
     FROM calls
-    WINDOW in_run AS (PARTITION BY trace_id, run_id ORDER BY seq, span_id)
+    WINDOW in_order AS (PARTITION BY attempt ORDER BY seq, span_id)
 ),
 
--- A stretch ends with whatever makes it reasonable to call again.
+-- A stretch ends with whatever makes it reasonable to call again; a streak with a success; a rewording with a call that
+-- asks for something else.
 stretches AS (
     SELECT
         *,
-        count(*) FILTER (NOT rephrases) OVER in_run AS attempt,
-        CASE
-            WHEN side_effect = 'read' AND NOT failed THEN hash(turn, count(*) FILTER (is_new_act) OVER in_run)
-            WHEN failed THEN hash(turn)
-            ELSE hash(turn, count(*) FILTER (has_new_target) OVER in_run)
-        END AS stretch
-    FROM novelty
-    WINDOW in_run AS (PARTITION BY trace_id, run_id ORDER BY place)
+        hash(in_turn, CASE
+            WHEN failed THEN 0
+            WHEN side_effect = 'read' THEN count(*) FILTER (is_new_act) OVER so_far
+            ELSE count(*) FILTER (has_new_target) OVER so_far
+        END) AS stretch,
+        hash(in_turn, failed, count(*) FILTER (NOT failed) OVER so_far) AS streak,
+        hash(attempt, count(*) FILTER (CASE
+            WHEN is_like_last AND (failed OR side_effect = 'read' AND answer = last_answer
+                AND names_in(arguments) = names_in(last_arguments))
+            THEN numbers_in(arguments) = numbers_in(last_arguments)
+                AND overlap(arguments, last_arguments) >= $min_overlap
+        END IS NOT TRUE) OVER so_far) AS rewording
+    FROM neighbours
+    WINDOW so_far AS (PARTITION BY attempt ORDER BY place)
 ),
 
 repeats AS (
     SELECT
         *,
-        row_number() OVER same AS nth,
-        place - lag(place) OVER same AS period,
-        count(*) OVER (same ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS times,
-        last(answer) OVER (PARTITION BY trace_id, run_id, call, turn ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) <> answer AS ends_otherwise,
-        count(*) OVER (PARTITION BY trace_id, run_id, attempt) AS wordings,
-        count(DISTINCT step) OVER (PARTITION BY trace_id, run_id, successes, turn, failed) AS streak_steps,
-        count(*) OVER (PARTITION BY trace_id, run_id, successes, turn, failed) AS streak,
-        row_number() OVER (PARTITION BY trace_id, run_id, successes, turn, failed ORDER BY place) AS nth_in_streak
+        count(*) OVER same AS times,
+        place > min(place) OVER same AS is_repeat,
+        place - lag(place) OVER (same ORDER BY place) AS period,
+        answer <> arg_max(answer, place) OVER (PARTITION BY call, in_turn) AS ends_otherwise,
+        count(*) OVER (PARTITION BY rewording) AS wordings,
+        count(DISTINCT coalesce(step, -place)) OVER (PARTITION BY streak) AS streak_steps
     FROM stretches
     WHERE NOT sleeps
-    WINDOW same AS (PARTITION BY trace_id, run_id, call, answer, stretch ORDER BY place)
+    WINDOW same AS (PARTITION BY call, answer, stretch)
 ),
 
-verdicts AS MATERIALIZED (
+verdicts AS (
     SELECT
         *,
-        side_effect NOT IN ('write', 'external') AND if(failed, is_paced AND ends_otherwise,
-            is_paced OR says_to_wait(said) OR side_effect = 'read' AND ends_otherwise) AS polls,
+        side_effect NOT IN ('write', 'external') AND CASE
+            WHEN failed THEN is_paced AND ends_otherwise
+            ELSE is_paced OR coalesce(says_to_wait(said), false) OR side_effect = 'read' AND ends_otherwise
+        END AS polls,
         side_effect = 'read' AND NOT failed AND budget ISNULL
-            AND count(*) FILTER (nth > 1) OVER (PARTITION BY trace_id, run_id, stretch) <= $min_repeats AS is_harmless,
+            AND count(*) FILTER (is_repeat) OVER (PARTITION BY stretch) <= $min_repeats AS is_harmless,
         CASE
-            WHEN polls THEN if(times > $max_polls AND NOT ends_otherwise, 'endless_polling', NULL)
+            WHEN polls AND (ends_otherwise OR times <= if(is_paced OR is_open, $max_polls, 2 * $min_repeats)) THEN NULL
+            WHEN polls THEN 'endless_polling'
             WHEN times >= $min_repeats + is_harmless::INTEGER THEN if(failed, 'error_loop', 'repeat')
             WHEN wordings > $min_repeats THEN 'near_identical'
-            WHEN failed AND coalesce(nullif(streak_steps, 0), streak) >= $min_failures THEN 'failure_streak'
-        END AS kind
-    FROM repeats LEFT JOIN (SELECT run_id, budget FROM stopped) USING (run_id)
+            WHEN failed AND streak_steps >= $min_failures THEN 'failure_streak'
+        END AS kind,
+        CASE kind WHEN 'near_identical' THEN rewording WHEN 'failure_streak' THEN streak END AS series
+    FROM repeats
+    LEFT JOIN (SELECT run_id, budget FROM stopped) USING (run_id)
+    LEFT JOIN (SELECT DISTINCT run_id, true AS is_open FROM spans WHERE kind = 'run' AND outcome_source = 'pending')
+        USING (run_id)
 ),
 
-wasted AS MATERIALIZED (
+involved AS MATERIALIZED (
+    SELECT
+        *,
+        is_repeat OR series NOTNULL AND place > min(place) OVER (PARTITION BY series) AS is_wasted,
+        CASE kind WHEN 'near_identical' THEN wordings WHEN 'failure_streak' THEN streak_steps ELSE times END AS rounds
     FROM verdicts
-    WHERE (nth > 1 AND (NOT polls OR kind NOTNULL) OR kind = 'near_identical' AND rephrases OR kind = 'failure_streak' AND nth_in_streak > 1)
-        AND run_id IN (SELECT run_id FROM verdicts WHERE kind NOTNULL)
-),
-
-bills AS (
-    SELECT run_id, sum(input_tokens + coalesce(cache_read_tokens, 0) + coalesce(cache_write_tokens, 0) + output_tokens) AS tokens,
-        sum(cost_usd::DECIMAL(18, 10))::DOUBLE AS cost_usd
-    FROM model_calls SEMI JOIN wasted USING (run_id, trace_id, step)
-    GROUP BY run_id
+    WHERE kind NOTNULL OR times > 1 AND NOT polls
+    QUALIFY count(kind) OVER (PARTITION BY run_id) > 0
 ),
 
 loops AS (
     SELECT
         run_id,
-        count(*) AS wasted_calls,
-        first({'kind': kind, 'tool': tool, 'arguments': arguments, 'said': said, 'span_id': span_id, 'period': period,
-            'times': CASE kind WHEN 'failure_streak' THEN streak WHEN 'near_identical' THEN wordings ELSE times END} ORDER BY kind ISNULL, times DESC, NOT failed, seq, span_id) AS worst
-    FROM wasted
+        count(*) FILTER (is_wasted) AS wasted_calls,
+        list(span_id ORDER BY seq, span_id) AS related,
+        first(struct_pack(kind, tool, arguments, said, span_id, period, rounds)
+            ORDER BY kind ISNULL, times DESC, NOT failed, NOT is_wasted, seq, span_id) AS worst
+    FROM involved
     GROUP BY run_id
 ),
 
-members AS (
-    SELECT run_id, list(span_id ORDER BY seq, span_id) AS related
-    FROM verdicts
-    WHERE kind NOTNULL OR times > 1 AND NOT polls
+bills AS (
+    SELECT
+        run_id,
+        try_cast(sum(list_sum([input_tokens, cache_read_tokens, cache_write_tokens, output_tokens])) AS BIGINT)
+            AS tokens,
+        sum(try_cast(cost_usd AS DECIMAL(18, 10)))::DOUBLE AS cost_usd
+    FROM model_calls SEMI JOIN (FROM involved WHERE is_wasted) USING (run_id, trace_id, step)
     GROUP BY run_id
 )
 
@@ -142,22 +160,25 @@ SELECT
     run_id AS incident,
     coalesce(worst.span_id, stopped.span_id) AS span_id,
     worst.tool,
-    CASE WHEN wasted_calls >= 10 OR wasted_calls > 0 AND budget NOTNULL THEN 'high' WHEN wasted_calls ISNULL THEN 'low' ELSE 'medium' END AS severity,
+    CASE WHEN worst ISNULL THEN 'low' WHEN wasted_calls >= 10 OR budget NOTNULL
+        THEN 'high' ELSE 'medium' END AS severity,
     concat_ws(' ',
-        CASE worst.kind
-            WHEN 'endless_polling' THEN format('{} was polled {} times and never finished.', worst.tool, worst.times)
-            WHEN 'near_identical' THEN format('{} was tried {} times in nearly the same words, to no effect.', worst.tool, worst.times)
-            WHEN 'failure_streak' THEN format('{} calls failed in a row.', worst.times)
-            ELSE format('{} {} {} times{}.', worst.tool, if(worst.kind = 'repeat', 'got the same result', 'failed in the same way'),
-                worst.times, if(worst.period > 1, format(', in a cycle of {} calls', worst.period), ''))
-        END,
+        format(CASE worst.kind
+            WHEN 'repeat' THEN '{0} got the same result {1} times{2}.'
+            WHEN 'error_loop' THEN '{0} failed in the same way {1} times{2}.'
+            WHEN 'near_identical' THEN '{0} was tried {1} times in nearly the same words, to no effect.'
+            WHEN 'failure_streak' THEN '{1} steps failed in a row.'
+            WHEN 'endless_polling' THEN '{0} was polled {1} times and never finished.'
+        END, worst.tool, worst.rounds, if(worst.period > 1, format(', in a cycle of {} calls', worst.period), '')),
         'The run was stopped by ' || budget || '.',
-        'Wasted: ' || nullif(concat_ws(', ', if(wasted_calls > 0, counted(wasted_calls, 'call'), NULL), format('{:,} tokens', tokens::BIGINT), format('${:.4f}', cost_usd)), '') || '.'
+        if(worst ISNULL, NULL, format('Wasted: {}.',
+            concat_ws(', ', counted(wasted_calls, 'call'), format('{:,} tokens', tokens), format('${:.4f}', cost_usd))))
     ) AS summary,
-    if(worst ISNULL, 'status: ' || budget, format('{} -> {}', call_text(worst.tool, worst.arguments), clip(worst.said, 200))) AS evidence,
+    if(worst ISNULL, 'status: ' || budget,
+        format('{} -> {}', call_text(worst.tool, worst.arguments), clip(worst.said, 200))) AS evidence,
     if(worst ISNULL, 'Read the run: raise the budget if the task needs it, or else narrow the task.',
-        'Make the result tell the model what to do instead, and stop the run after a few calls that bring nothing new.') AS fix,
+        'Make the result say what to do instead, and stop the run after a few calls that bring nothing new.') AS fix,
     related,
-    json_object('kind', coalesce(worst.kind, 'budget'), 'period', worst.period, 'repeats', worst.times, 'budget', budget,
-        'wasted_calls', wasted_calls, 'wasted_tokens', tokens, 'wasted_cost_usd', cost_usd) AS details
-FROM loops LEFT JOIN members USING (run_id) LEFT JOIN bills USING (run_id) FULL JOIN stopped USING (run_id)
+    json_object('kind', coalesce(worst.kind, 'budget'), 'period', worst.period, 'repeats', worst.rounds,
+        'budget', budget, 'wasted_calls', wasted_calls, 'wasted_tokens', tokens, 'wasted_cost_usd', cost_usd) AS details
+FROM loops LEFT JOIN bills USING (run_id) FULL JOIN stopped USING (run_id)

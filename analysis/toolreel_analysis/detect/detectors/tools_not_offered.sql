@@ -8,9 +8,9 @@
 --
 -- Needs: requests that say which tools were offered: FROM model_calls WHERE tools_offered NOTNULL
 
-WITH requests AS MATERIALIZED (
+WITH requests AS NOT MATERIALIZED (
     SELECT run_id, span_id, seq, agent, system_digest, tools_offered, len(tools_offered) = 0 AS is_bare,
-        regexp_matches(request, '"tool_choice":\s*(\{"type":\s*)?"none"') AS is_off
+        contains(request, '"none"') AND regexp_matches(request, '"tool_choice":\s*(\{"type":\s*)?"none"') AS is_off
     FROM model_calls
     WHERE tools_offered NOTNULL AND (continues ISNULL OR tools_offered <> [])
 ),
@@ -27,7 +27,8 @@ orders AS (
     WHERE is_bare AND tool_order(text) NOTNULL
     UNION ALL
     SELECT run_id, offers.span_id, seq, text FROM messages JOIN offers USING (run_id)
-    WHERE is_bare AND role IN ('user', 'system') AND position <= 1 AND regexp_matches(content, '(?i)\b(use|call) .{0,60} tool\b')
+    WHERE is_bare AND role IN ('user', 'system') AND position <= 1
+        AND regexp_matches(content, '(?i)\b(use|call) .{0,60} tool\b')
         AND tool_order(text) NOTNULL AND run_id NOT IN (SELECT run_id FROM tool_calls)
 ),
 
@@ -35,17 +36,20 @@ missing AS (
     SELECT run_id, span_id, list(tool ORDER BY tool) AS tools
     FROM (SELECT run_id, span_id, unnest(tools) AS tool FROM offers JOIN agent_config USING (agent))
     ANTI JOIN (
-        SELECT run_id, unnest(tools_offered) AS tool FROM (SELECT DISTINCT run_id, tools_offered FROM requests SEMI JOIN agent_config USING (agent))
+        SELECT run_id, unnest(tools_offered) AS tool
+        FROM (SELECT DISTINCT run_id, tools_offered FROM requests SEMI JOIN agent_config USING (agent))
     ) USING (run_id, tool)
     GROUP BY run_id, span_id
 ),
 
 faults AS (
-    SELECT run_id, span_id, seq, 1 AS rank, 'The prompt tells the model to use tools, and the request carries none.' AS summary,
+    SELECT run_id, span_id, seq, 1 AS rank,
+        'The prompt tells the model to use tools, and the request carries none.' AS summary,
         format('"{}"; tools: []', tool_order(text)) AS evidence
     FROM orders
     UNION ALL
-    SELECT run_id, span_id, 0, 2, format('No request carries {} that the config declares for this agent.', counted(len(tools), 'tool')),
+    SELECT run_id, span_id, 0, 2,
+        format('No request carries {} that the config declares for this agent.', counted(len(tools), 'tool')),
         'missing: ' || array_to_string(tools, ', ')
     FROM missing
     UNION ALL
@@ -59,6 +63,6 @@ SELECT
     if(rank = 3, 'medium', 'high') AS severity,
     summary,
     evidence,
-    'Pass `tools=` on every request and leave `tool_choice` on auto. A model without its tools tends to invent their results.' AS fix
+    'Pass `tools=` on every request, with `tool_choice` on auto. Without them a model tends to invent results.' AS fix
 FROM faults
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY rank, seq, span_id, evidence) = 1

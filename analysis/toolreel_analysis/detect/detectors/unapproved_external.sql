@@ -24,7 +24,8 @@ SELECT
     arg_min(span_id, seq) AS span_id,
     tool,
     if(count(approval) > 0, 'high', 'medium') AS severity,
-    format('{} cannot be undone, and ran {}.', tool, coalesce('while its approval was ' || min(approval), 'without approval')) AS summary,
+    format('{} cannot be undone, and ran {}.', tool,
+        coalesce('while its approval was ' || min(approval), 'without approval')) AS summary,
     arg_min(format('{} -> {}', call_text(tool, arguments), outcome), seq) AS evidence,
     'Call it only through a Toolbox or an Agent with `approve=`.' AS fix,
     list(span_id ORDER BY seq) AS related

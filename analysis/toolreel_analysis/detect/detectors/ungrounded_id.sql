@@ -1,4 +1,4 @@
--- An id that the model made up: it is in no prompt, message, result or tool definition that came before. One finding a run.
+-- An id that the model made up: it is in no earlier prompt, message, result or tool definition. One finding a run.
 --
 -- Flags: such an id in a write, or in a call that failed or was rejected for it.
 -- Leaves alone: ids for things being created, request ids and keys, values that the application injects, short
@@ -8,8 +8,8 @@
 -- Needs: tool calls that a model asked for: FROM tool_calls WHERE step NOTNULL
 
 WITH used AS (
-    SELECT coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, tool, arguments, side_effect, outcome, error_code,
-        attributes, unnest(ids_in(arguments), max_depth := 2)
+    SELECT coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, tool, arguments, side_effect, outcome,
+        error_code, attributes, unnest(ids_in(arguments), max_depth := 2)
     FROM tool_calls
     WHERE call_id NOTNULL AND step NOTNULL AND source <> 'server' AND outcome_source IS DISTINCT FROM 'pending'
         AND (side_effect IN ('write', 'external') AND outcome <> 'unanswered' OR outcome IN ('error', 'rejected'))
@@ -19,10 +19,13 @@ ids AS MATERIALIZED (
     SELECT
         * EXCLUDE (attributes),
         -- A call that worked may have completed "order 1042" to "ORD-1042".
-        lower(coalesce(nullif(if(outcome = 'ok', regexp_extract(value, '\d{4,}'), ''), ''), ltrim(value, '#'))) AS needle
+        lower(coalesce(nullif(if(outcome = 'ok', regexp_extract(value, '\d{4,}'), ''), ''), ltrim(value, '#')))
+            AS needle
     FROM used
-    WHERE length(value) >= 3 AND regexp_matches(value, '\d') AND NOT has_word(key, 'request|idempotency|trace|correlation|client|new')
-        AND NOT (outcome = 'ok' AND has_word(tool, 'create|register|insert|upsert') AND (key = 'id' OR has_word(tool, regexp_extract(key, '^[a-z]+'))))
+    WHERE length(value) >= 3 AND regexp_matches(value, '\d')
+        AND NOT has_word(key, 'request|idempotency|trace|correlation|client|new')
+        AND NOT (outcome = 'ok' AND has_word(tool, 'create|register|insert|upsert')
+            AND (key = 'id' OR has_word(tool, regexp_extract(key, '^[a-z]+'))))
         AND NOT coalesce(contains(attributes ->> 'injected', '"' || key || '"'), false)
     QUALIFY row_number() OVER (PARTITION BY thread, value ORDER BY seq, span_id, key) = 1
         AND rank() OVER (PARTITION BY thread ORDER BY seq) <= $max_ids
@@ -31,13 +34,16 @@ ids AS MATERIALIZED (
 in_results AS (
     SELECT ids.span_id, value
     FROM ids JOIN tool_calls AS earlier ON coalesce(earlier.conversation_id, earlier.run_id) = thread
-    WHERE (earlier.seq < ids.seq OR earlier.run_id <> ids.run_id) AND (contains(result, needle) OR contains(result, value))
+    WHERE (earlier.seq < ids.seq OR earlier.run_id <> ids.run_id)
+        AND (contains(result, needle) OR contains(result, value))
 ),
 
 unseen AS MATERIALIZED (FROM ids ANTI JOIN in_results USING (span_id, value)),
 
 sources AS (
-    SELECT coalesce(conversation_id, run_id) AS thread, run_id, seq, body AS text FROM history WHERE role IN ('user', 'system') AND run_id NOTNULL
+    SELECT coalesce(conversation_id, run_id) AS thread, run_id, seq, body AS text
+    FROM history
+    WHERE role IN ('user', 'system') AND run_id NOTNULL
     UNION ALL
     SELECT thread, NULL, NULL, body
     FROM (SELECT DISTINCT coalesce(conversation_id, run_id) AS thread, unnest([system_digest, tools_digest]) AS digest
@@ -49,13 +55,14 @@ in_messages AS (
     SELECT unseen.span_id, value
     FROM unseen JOIN sources USING (thread)
     WHERE (sources.seq < unseen.seq OR sources.run_id IS DISTINCT FROM unseen.run_id)
-        AND (contains(lower(text), needle) OR regexp_matches(text, '"type":"(input_)?(image|image_url|document|file|audio)"'))
+        AND (contains(lower(text), needle) OR regexp_matches(text,
+            '"type":"(input_)?(image|image_url|document|file|audio)"'))
 ),
 
 invented AS (
     FROM unseen ANTI JOIN in_messages USING (span_id, value) SEMI JOIN _whole_threads USING (thread)
     UNION
-    FROM ids WHERE error_code = 'unknown_id' AND span_id NOT IN (SELECT span_id FROM unseen)
+    FROM ids WHERE error_code = 'unknown_id'
 )
 
 SELECT
@@ -63,10 +70,15 @@ SELECT
     span_id,
     run_id AS incident,
     tool,
-    CASE WHEN NOT may_have_run(outcome) THEN 'low' WHEN side_effect = 'external' THEN 'high' ELSE 'medium' END AS severity,
-    format('{} was called with {} = {}, which nothing earlier in the conversation gives.', tool, key, clip(value, 60)) AS summary,
+    CASE
+        WHEN NOT may_have_run(outcome) THEN 'low'
+        WHEN side_effect = 'external' THEN 'high'
+        ELSE 'medium'
+    END AS severity,
+    format('{} was called with {} = {}, which nothing earlier in the conversation gives.',
+        tool, key, clip(value, 60)) AS summary,
     format('{} -> {}', call_text(tool, arguments), outcome) AS evidence,
-    'Have the agent look the id up or ask for it. In a Toolbox, mark the argument `RecordId` to refuse invented ones.' AS fix,
+    'Have the agent look the id up or ask for it. A Toolbox refuses invented ids if they are marked `RecordId`.' AS fix,
     json_object('argument', key, 'value', value) AS details
 FROM invented
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY NOT may_have_run(outcome), seq, span_id, value) = 1

@@ -11,16 +11,32 @@ WITH doubtful AS MATERIALIZED (
         arg_max(if(outcome_source = 'abandoned', 'the process died', left(result, 200)), seq) AS said,
         list(span_id ORDER BY seq) AS related
     FROM tool_calls
-    WHERE side_effect IN ('write', 'external') AND outcome IN ('timeout', 'in_doubt') AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE side_effect IN ('write', 'external') AND outcome IN ('timeout', 'in_doubt')
+        AND outcome_source IS DISTINCT FROM 'pending'
+    GROUP BY ALL
+),
+
+-- A read follows up the values that it names, a general status check any write, and a write only its own action.
+follow_ups AS (
+    SELECT thread, subject, max(seq) AS last_seq
+    FROM (
+        SELECT coalesce(conversation_id, run_id) AS thread, seq, unnest(CASE
+            WHEN side_effect <> 'read' THEN [tool || substance_of(tool, arguments)::VARCHAR]
+            WHEN checks_any_write(tool, arguments) THEN ['*']
+            ELSE values_in(arguments)
+        END) AS subject
+        FROM tool_calls
+        WHERE outcome IN ('ok', 'deduplicated') AND thread IN (SELECT thread FROM doubtful)
+    )
     GROUP BY ALL
 ),
 
 resolved AS (
-    SELECT doubtful.span_id
-    FROM doubtful
-    JOIN tool_calls AS later ON coalesce(later.conversation_id, later.run_id) = thread AND later.seq > doubtful.seq
-    WHERE later.outcome IN ('ok', 'deduplicated') AND (later.side_effect = 'read' OR later.tool = doubtful.tool)
-        AND (later.arguments = doubtful.arguments OR checks_on(later.tool, later.arguments, doubtful.arguments))
+    SELECT span_id
+    FROM (SELECT *, unnest(values_in(arguments) || ['*', tool || substance_of(tool, arguments)::VARCHAR]) AS subject
+        FROM doubtful)
+    JOIN follow_ups USING (thread, subject)
+    WHERE last_seq > seq
 )
 
 SELECT
@@ -28,7 +44,8 @@ SELECT
     span_id,
     tool,
     if(side_effect = 'external', 'high', 'medium') AS severity,
-    format('{} {}, and nothing checked whether it took effect.', tool, if(outcome = 'timeout', 'timed out', 'ended in doubt')) AS summary,
+    format('{} {}, and nothing checked whether it took effect.', tool,
+        if(outcome = 'timeout', 'timed out', 'ended in doubt')) AS summary,
     format('{} -> {}', call_text(tool, arguments), coalesce(said, outcome)) AS evidence,
     'Look it up in the downstream system. Give the tool a status check, so that the agent can do so itself.' AS fix,
     related

@@ -27,8 +27,10 @@ SELECT
     title AS incident,
     if(count(*) = 1, max(tool), NULL) AS tool,
     'low' AS severity,
-    format('{} offers {} that it never called in {:,} runs.', title, counted(count(*), 'tool'), min(runs)::BIGINT) AS summary,
-    format('{} (about {:,} tokens in every request)', string_agg(tool, ', ' ORDER BY tool), sum(size)::BIGINT // 4) AS evidence,
+    format('{} offers {} that it never called in {:,} runs.', title, counted(count(*), 'tool'), min(runs)::BIGINT)
+        AS summary,
+    format('{} (about {:,} tokens in every request)', string_agg(tool, ', '
+        ORDER BY tool), sum(size)::BIGINT // 4) AS evidence,
     'Remove or defer them. If they should have been called, say in their descriptions when to.' AS fix,
     json_object('tools', list(tool ORDER BY tool)) AS details
 FROM unused

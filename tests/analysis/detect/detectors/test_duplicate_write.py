@@ -44,6 +44,7 @@ INNOCENT = {
     "two different notes": [did("add_note", id=1, note=note) for note in ("Called the bank", "Waiting for a photo")],
     "allowed by an approver": [REFUND, REFUND | {"attributes": '{"repeat_of":"abc"}'}],
     "still running": [REFUND, REFUND | {"outcome": "in_doubt", "outcome_source": "pending"}],
+    "arguments not recorded": [REFUND | {"arguments": None}] * 2,
     "reads": [did("get_order", id=1)] * 2,
     "unknown class": [did("bash", command="make")] * 2,
 }

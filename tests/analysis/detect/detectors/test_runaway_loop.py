@@ -30,7 +30,8 @@ LOOPS = {
         None,
     ),
     "everything fails": ([did("get_user", "Down", "error", id=n) for n in range(6)], "failure_streak", None),
-    "a job that never ends": ([RUNNING] * 60, "endless_polling", 1),
+    "a job that never ends": ([RUNNING, did("sleep", seconds=5)] * 60, "endless_polling", 2),
+    "polling without a pause, in vain": ([RUNNING] * 7, "endless_polling", 1),
 }
 INNOCENT = {
     "polling": [*[RUNNING] * 12, DONE],
@@ -43,6 +44,10 @@ INNOCENT = {
     "tests after each file": [
         it for n in range(60) for it in (did("edit", path=f"{n}.py"), did("run_tests", "passed"))
     ],
+    "commands on each file": [
+        it for n in range(9) for it in (did("bash", run=f"black src/m{n}.py"), did("bash", "passed", run="make test"))
+    ],
+    "content not recorded": [did("get_order", None, span={"arguments": None})] * 9,
     "fewer failures each time": [
         it for n in (3, 2, 1) for it in (did("edit", text=f"x = {n} + y"), did("run_tests", f"{n} failed", "error"))
     ],
