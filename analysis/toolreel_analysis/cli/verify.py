@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from toolreel_analysis.cli.options import ConfigOption, Format, FormatOption, StoreOption, open_traces
-from toolreel_analysis.cli.output import print_rows, progress, say
+from toolreel_analysis.cli.options import ConfigOption, FormatOption, StoreOption, open_traces
+from toolreel_analysis.cli.output import Format, print_rows, progress, say
 
 _TABLE_ROWS = 50
 

@@ -51,7 +51,7 @@ def choose_runs(
     conversations: Sequence[str] = (),
     tags: Sequence[tuple[str, str]] = (),
 ) -> list[Chosen]:
-    """The runs that meet every filter, oldest first, with the runs nested in them. Values of one filter are alternatives.
+    """The runs that meet every filter, oldest first, with those nested in them. A filter's values are alternatives.
 
     Args:
         before: Only outermost runs that had wholly ended by then. A run without times counts as of its import's date.
@@ -61,10 +61,10 @@ def choose_runs(
     values = defaultdict(list)
     for name, value in tags:
         values[name].append((name, value))
-    where = before and _ENDED_BEFORE.format(milliseconds=before.timestamp() * 1000)
+    where = None if before is None else _ENDED_BEFORE.format(milliseconds=before.timestamp() * 1000)
     selections = [
         Selection(run_ids=run_ids, conversation=conversation, tags=dict(pairs), where=where)
-        for conversation in [*conversations] or [None]
+        for conversation in conversations or (None,)
         for pairs in product(*values.values())
     ]
     query = _QUERY.format(matching=" UNION ALL ".join(f"SELECT run_id {it.query()}" for it in selections))

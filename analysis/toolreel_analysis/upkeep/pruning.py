@@ -117,7 +117,7 @@ def _rewrite(connection: Connection, keeper: Upkeep, snapshot: Snapshot, advance
 
 
 def _affected(connection: Connection, snapshot: Snapshot, table: Table) -> list[tuple[str, str, int, int, int]]:
-    """Each file that changes, its date, and how many rows it has, keeps, and keeps although an erased run owned them."""
+    """Each file that changes, its date, and how many rows it has, keeps, and keeps of those that erased runs owned."""
     return connection.sql(f"""
         SELECT filename, date::VARCHAR, count(*) AS total, count(*) FILTER (stays) AS staying,
             count(*) FILTER (stays AND is_erased) AS disowned

@@ -149,9 +149,9 @@ def test_the_journals_of_frozen_and_dead_writers_are_reached(store, traces):
 
 def test_nested_runs_go_with_their_parent_and_repeated_options_are_alternatives(traces):
     for customer in "abc":
-        with toolreel.run("outer", run_id=customer, tags={"customer": customer}):
-            with toolreel.run("middle", tags={"customer": "-"}), toolreel.run("inner"):
-                pass
+        outer = toolreel.run("outer", run_id=customer, tags={"customer": customer})
+        with outer, toolreel.run("middle", tags={"customer": "-"}), toolreel.run("inner"):
+            pass
     assert chosen(traces, run_ids=["a/1"]) == ["a/1", "a/1/1"]
     assert chosen(traces, tags=[("customer", "a"), ("customer", "b")]) == ["a", "a/1", "a/1/1", "b", "b/1", "b/1/1"]
     assert chosen(traces, tags=[("customer", "a")], run_ids=["b"]) == []
