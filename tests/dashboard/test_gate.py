@@ -99,8 +99,8 @@ command = [sys.executable, "-m", "toolreel_analysis.cli", "dashboard", "--host",
 with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
     try:
         token = [server.stderr.readline() for _ in range(2)][1].split()[-1]
-        with httpx2.Client(base_url="http://127.0.0.1:8501", timeout=120, follow_redirects=True, trust_env=False) as web:
-            print(web.get("/").status_code, web.post("/", data={"token": token}).status_code)
+        web = httpx2.Client(base_url="http://127.0.0.1:8501", timeout=120, follow_redirects=True, trust_env=False)
+        print(web.get("/").status_code, web.post("/", data={"token": token}).status_code)
     finally:
         server.terminate()
 """

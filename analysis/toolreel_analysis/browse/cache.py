@@ -2,10 +2,10 @@
 
 import re
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,7 @@ from toolreel_analysis.traces.traces import Traces
 T = TypeVar("T")
 Row = dict[str, Any]
 
-_KEPT = 128
+_KEPT = {"rows": 256, "runs": 3}
 _READS_RUNS = re.compile(r"\b(FROM|JOIN) runs\b")
 _READS_FINDINGS = re.compile(r"\b(FROM|JOIN) findings\b")
 
@@ -27,7 +27,7 @@ class _Memory:
 
     version: object
     name: str = field(default_factory=lambda: uuid4().hex)
-    answers: OrderedDict[Hashable, object] = field(default_factory=OrderedDict)
+    answers: dict[str, OrderedDict[Hashable, object]] = field(default_factory=lambda: defaultdict(OrderedDict))
 
 
 _memories: WeakKeyDictionary[Traces, _Memory] = WeakKeyDictionary()
@@ -39,11 +39,12 @@ def rows(traces: Traces, query: str) -> list[Row]:
     """Like `Traces.rows`. The rows are shared between callers, so treat them as read-only."""
     if _READS_FINDINGS.search(query):  # a mark changes them while the store stays the same
         return _ask(traces, query)
-    return remembered(traces, query, lambda: _ask(traces, query))
+    return remembered(traces, "rows", query, lambda: _ask(traces, query))
 
 
-def remembered(traces: Traces, key: Hashable, compute: Callable[[], T]) -> T:
-    answers = _memory(traces).answers
+def remembered(traces: Traces, kind: Literal["rows", "runs"], key: Hashable, compute: Callable[[], T]) -> T:
+    """Only the last few whole `runs` are kept, since one can be large."""
+    answers = _memory(traces).answers[kind]
     with _remembering:
         if key in answers:
             answers.move_to_end(key)
@@ -51,7 +52,7 @@ def remembered(traces: Traces, key: Hashable, compute: Callable[[], T]) -> T:
     answer = compute()
     with _remembering:
         answers[key] = answer
-        if len(answers) > _KEPT:
+        if len(answers) > _KEPT[kind]:
             answers.popitem(last=False)
     return answer
 

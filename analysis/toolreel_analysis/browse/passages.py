@@ -17,7 +17,8 @@ class Piece(NamedTuple):
 
 def details_of(finding: Row) -> JsonObject:
     details = finding["details"]
-    return (loads(details) if isinstance(details, str) else details) or {}
+    parsed = loads(details) if isinstance(details, str) else details
+    return parsed if isinstance(parsed, dict) else {}
 
 
 def suspicious_passages(findings: Iterable[Row]) -> dict[str, list[tuple[int, int]]]:
@@ -25,9 +26,10 @@ def suspicious_passages(findings: Iterable[Row]) -> dict[str, list[tuple[int, in
     passages: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for finding in findings:
         details = details_of(finding)
+        holder = details.get("source_span_id") or finding["span_id"]
         for passage in details.get("passages") or [details]:
             if isinstance(passage.get("start"), int) and isinstance(passage.get("end"), int):
-                passages[details.get("source_span_id", finding["span_id"])].append((passage["start"], passage["end"]))
+                passages[holder].append((passage["start"], passage["end"]))
     return dict(passages)
 
 

@@ -70,7 +70,7 @@ def read_runs(
     traces: Traces, run_ids: Sequence[str], *, selected: str | None = None, fold: bool = True
 ) -> dict[str, Reading]:
     """By run id. The `selected` span stays in view even inside a folded loop."""
-    stories = remembered(traces, ("stories", *run_ids), lambda: list(map(Story, traces.recordings(run_ids))))
+    stories = remembered(traces, "runs", tuple(run_ids), lambda: list(map(Story, traces.recordings(run_ids))))
     found = findings_in(traces, {run_id for story in stories for run_id in story.run_ids})
     readings = {}
     for story in stories:

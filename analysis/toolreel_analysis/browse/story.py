@@ -1,5 +1,6 @@
 """A run laid out for reading: nested runs in their place, loops folded, and each span's place on a waterfall."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +45,17 @@ class Story:
     @cached_property
     def turns(self) -> list[Span]:
         return [step for step in self.steps if isinstance(step, Span) and step.kind == "model"]
+
+    @cached_property
+    def attempts(self) -> list[str]:
+        """The ids of the run's own run spans: more than one if it was tried again."""
+        return [span.span_id for span in self.recording.own("run")]
+
+    def turn_of(self, span_id: str | None) -> int:
+        """The number, from 1, of the model call that is this span or last came before it."""
+        if span_id not in self.spans:
+            return 1
+        return max(bisect_right(self.turns, self._place(self.spans[span_id]), key=self._place), 1)
 
     def depth(self, span: Span) -> int:
         return sum(1 for _ in self._ancestors(span))

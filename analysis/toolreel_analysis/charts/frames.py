@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Literal
 
-from toolreel_analysis.charts.chart import ACCENT, Chart, Spec
+from toolreel_analysis.charts.chart import ACCENT, AMBER, GREY, PALE, RED, TEAL, VIOLET, Chart, Spec
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,10 +33,12 @@ def plot(frame: "pl.DataFrame", *, x: str, y: str, colour: str | None = None, ma
             encoding[channel] |= {"type": "nominal", "sort": None}
             chosen.append(pl.Series(channel, [None if it is None else str(it)[:80] for it in column.to_list()]))
     if encoding["x"]["type"] == "nominal":
-        encoding["x"]["axis"] = {"labelAngle": -35, "labelLimit": 140}
+        encoding["x"]["axis"] = {"labelAngle": -35, "labelLimit": 140, "labelOverlap": chosen[0].n_unique() > 40}
+    if colour and encoding["color"]["type"] == "nominal":
+        encoding["color"]["scale"] = {"range": [ACCENT, TEAL, AMBER, VIOLET, RED, GREY, PALE]}
     spec = {
         "data": {"values": json.loads(pl.DataFrame(chosen).write_json())},
-        "height": 300,
+        "height": 340,
         "mark": {"type": mark, "color": ACCENT, "tooltip": True, "filled": mark != "line"},
         "encoding": encoding,
     }

@@ -35,7 +35,12 @@ def tool_outcomes(traces: Traces, selection: Selection | None = None, *, top: in
     points = [row for row in tools.tool_outcomes(traces, selection) if row["tool"] in names]
     encoding = {
         "y": _tool_axis(names),
-        "x": {"field": "calls", "type": "quantitative", "title": None, "axis": {"format": "~s", "tickCount": 5}},
+        "x": {
+            "field": "calls",
+            "type": "quantitative",
+            "title": None,
+            "axis": {"format": ",d", "tickMinStep": 1, "tickCount": 5},
+        },
         "color": colour_by("outcome", _OUTCOMES, only=(row["outcome"] for row in points)),
         "tooltip": [{"field": "tool"}, {"field": "outcome"}, {"field": "calls", "type": "quantitative"}],
     }
@@ -44,16 +49,22 @@ def tool_outcomes(traces: Traces, selection: Selection | None = None, *, top: in
 
 
 def tool_latency(traces: Traces, selection: Selection | None = None, *, top: int = 10) -> Chart:
-    """The median, 95th and 99th percentile of the slowest tools."""
+    """The median, 95th and 99th percentile of the slowest tools, on a logarithmic scale."""
     timed = [row for row in tools.tool_summary(traces, selection or Selection()) if row["p95_ms"] is not None]
     slowest = sorted(timed, key=lambda row: -row["p95_ms"])[:top]
     names = [row["tool"] for row in slowest]
     colours = {"p50": ACCENT, "p95": AMBER, "p99": RED}
     points = [{"tool": row["tool"], "percentile": it, "ms": row[f"{it}_ms"]} for row in slowest for it in colours]
-    axis = {"labelExpr": DURATION_LABEL, "tickCount": 5}
+    axis = {"labelExpr": DURATION_LABEL, "values": [0, 10, 100, 1000, 10_000, 60_000, 600_000]}
     encoding = {
         "y": _tool_axis(names, grid=True),
-        "x": {"field": "ms", "type": "quantitative", "title": None, "axis": axis},
+        "x": {
+            "field": "ms",
+            "type": "quantitative",
+            "scale": {"type": "symlog", "constant": 10},
+            "title": None,
+            "axis": axis,
+        },
         "color": colour_by("percentile", colours),
         "tooltip": [
             {"field": "tool"},

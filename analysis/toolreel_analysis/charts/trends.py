@@ -4,11 +4,11 @@ from datetime import datetime
 
 from toolreel_analysis.browse.cache import Row
 from toolreel_analysis.browse.trends import Series, finding_series, run_series
-from toolreel_analysis.charts.chart import ACCENT, AMBER, DURATION_LABEL, GREY, RED, TEAL, Chart, Spec, colour_by
+from toolreel_analysis.charts.chart import ACCENT, AMBER, DURATION_LABEL, GREY, PALE, RED, TEAL, Chart, Spec, colour_by
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.traces import Traces
 
-_COUNT_AXIS = {"format": "~s", "tickMinStep": 1}
+_COUNT_AXIS = {"format": ",d", "tickMinStep": 1}
 
 
 def runs_over_time(traces: Traces, selection: Selection | None = None) -> Chart:
@@ -16,9 +16,15 @@ def runs_over_time(traces: Traces, selection: Selection | None = None) -> Chart:
     points = [
         {"time": row["time"], "series": name, "value": value}
         for row in series.rows
-        for name, value in (("failed", row["failed"]), ("ok", row["runs"] - row["failed"]))
+        for name, value in (
+            ("failed", row["failed"]),
+            ("ok", row["ended"] - row["failed"]),
+            ("no status", row["runs"] - row["ended"]),
+        )
     ]
-    return Chart(_bars(series, points, {"failed": RED, "ok": ACCENT}, "Runs", ",d", _COUNT_AXIS), "Runs")
+    return Chart(
+        _bars(series, points, {"failed": RED, "ok": ACCENT, "no status": PALE}, "Runs", ",d", _COUNT_AXIS), "Runs"
+    )
 
 
 def findings_over_time(traces: Traces, selection: Selection | None = None) -> Chart:
@@ -78,7 +84,7 @@ def _over_time(series: Series, points: list[Row], colours: dict[str, str], name:
         "encoding": {
             "x": when | {"title": None, "axis": ticks},
             "y": {"field": "value", "type": "quantitative", "title": None, "axis": {"tickCount": 4}},
-            "color": colour_by("series", colours),
+            "color": colour_by("series", colours, only=(point["series"] for point in points)),
             "tooltip": [
                 {"field": "from", "title": "From"},
                 {"field": "series", "title": "Series"},

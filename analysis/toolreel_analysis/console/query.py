@@ -33,7 +33,10 @@ class Answer:
 
 def run_query(traces: Traces, query: str, limits: Limits | None = None) -> Answer:
     """One SELECT over the public views. It can open no file and change nothing."""
-    limits = limits or Limits()
+    return traces.read(lambda _: _run(traces, query, limits or Limits()))  # tried again if upkeep replaces a file
+
+
+def _run(traces: Traces, query: str, limits: Limits) -> Answer:
     findings = traces.arrow("FROM findings").read_all() if "findings" in query.lower() else None
     job = pickle.dumps((traces.snapshot(), traces.config, findings, query, limits))
     with _turns:

@@ -8,6 +8,7 @@ import os
 import pickle
 import resource
 import sys
+from bisect import bisect_right
 
 import duckdb
 import pyarrow as pa
@@ -95,16 +96,19 @@ def _answer(connection: Connection, query: str, limits: Limits) -> tuple[pa.Tabl
     relation = connection.sql(query).set_alias("_row").project("*")  # renames a repeated column
     columns = [_column(name, kind.id) for name, kind in zip(relation.columns, relation.types, strict=True)]
     reader = relation.project(", ".join(columns)).limit(limits.rows + 1).to_arrow_reader(_BATCH_ROWS)
-    batches, room = [], limits.result_mb * 2**20
+    batches: list[pa.RecordBatch] = []
+    room = limits.result_mb * 2**20
     for batch in reader:
         if batch.nbytes > room:
-            while batch.nbytes > room and len(batch):
-                batch = batch.slice(0, len(batch) // 2)  # noqa: PLW2901
-            return pa.Table.from_batches([*batches, batch]), True
+            return pa.Table.from_batches([*batches, _fitted(batch, room)]), True
         batches.append(batch)
         room -= batch.nbytes
     table = pa.Table.from_batches(batches, reader.schema)
     return table.slice(0, limits.rows), len(table) > limits.rows
+
+
+def _fitted(batch: pa.RecordBatch, room: int) -> pa.RecordBatch:
+    return batch.slice(0, bisect_right(range(1, len(batch)), room, key=lambda rows: batch.slice(0, rows).nbytes))
 
 
 def _column(name: str, kind: str) -> str:

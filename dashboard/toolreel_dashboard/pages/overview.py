@@ -36,7 +36,8 @@ def draw(site: Site) -> None:
     selection = replace(selection, agent=agent)
     scope = {"period": when, "agent": agent}
     before = trends.period_before(selection)
-    show("tiles", tiles=_tiles(trends.totals(traces, selection), before and trends.totals(traces, before), scope))
+    totals = trends.totals(traces, selection)
+    show("tiles", tiles=_tiles(totals, trends.totals(traces, before) if before else None, scope))
 
     def bucket(page: str, row: Row, **parameters: object) -> str:
         return url.link(page, period=period.between(row["time"], row["end"]), agent=agent, **parameters)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 
 import streamlit as st
 
@@ -58,39 +58,29 @@ def _draw_run(site: Site) -> None:
 
 
 def _draw_batches(site: Site) -> None:
-    from toolreel_analysis.replaying import ReplayResult, group_by_cause, read_results
+    from toolreel_analysis.replaying import batch_ids, group_by_cause, read_results
 
-    batches: dict[str, list[ReplayResult]] = defaultdict(list)
-    for result in read_results(site.traces.config):
-        batches[result.batch_id or ""].append(result)
-    if not batches:
-        command = [
-            "toolreel",
-            "replay",
-            "--store",
-            site.traces.config.store,
-            *(("--app", site.app) if site.app else ()),
-        ]
+    config = site.traces.config
+    if not (batches := batch_ids(config)):
+        command = ["toolreel", "replay", "--store", config.store, *(("--app", site.app) if site.app else ())]
         notice("No replays yet", f"Replay many runs at once, and their results appear here:\n{shlex.join(command)}")
         return
-
-    def describe(batch_id: str) -> str:
-        if batch_id not in batches:
-            return batch_id
-        first, size = batches[batch_id][0], formats.counted(len(batches[batch_id]), "run")
-        return f"{formats.moment(first.replayed_at)} · {size} · {first.app or 'no application'}"
-
-    newest = next((name for name, results in batches.items() if len(results) > 1), next(iter(batches)))
-    results = batches.get(url.select("Batch", "batch", list(batches), default=newest, text=describe) or "")
+    # A replay of one run is a batch too, but rarely the one that is looked for.
+    default = url.get("batch") or next((it for it in batches if read_results(config, batch_id=it)[1:]), batches[0])
+    results = read_results(config, batch_id=url.select("Batch", "batch", batches, default=default, text=_batch_name))
     if not results:
         part("blank", "There is no such batch.")
         return
-    show(
-        "replay_batch",
-        verdicts=Counter(result.verdict for result in results),
-        causes=group_by_cause(results),
-        results={result.run_id: result for result in results},
-    )
+    verdicts = Counter(result.verdict for result in results)
+    show("replay_batch", results=results, verdicts=verdicts, causes=group_by_cause(results))
+
+
+def _batch_name(batch_id: str) -> str:
+    """An id starts with its time."""
+    try:
+        return f"Batch of {formats.moment(batch_id.partition('-')[0] + 'Z')} UTC"
+    except ValueError:
+        return batch_id
 
 
 def _draw_comparison(site: Site) -> None:

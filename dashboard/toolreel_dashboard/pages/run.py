@@ -43,9 +43,7 @@ def _draw_turn(story: Story) -> None:
     if not turns:
         part("blank", "This run has no model calls.")
         return
-    ids = [span.span_id for span in turns]
-    asked = url.get("span") or ""
-    number = min(url.number("turn") or (ids.index(asked) + 1 if asked in ids else 1), len(turns))
+    number = min(url.number("turn") or story.turn_of(url.get("span")), len(turns))
     span = turns[number - 1]
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         part("stepper", number, len(turns))

@@ -25,7 +25,10 @@ def chart(drawn: Chart, *, empty: str, leads_to: Callable[[dict[str, Any]], str]
         if not drawn.rows:
             part("blank", empty)
             return
-        spec = drawn.spec | {"background": "transparent", "padding": {"top": 2, "right": 4, "bottom": 2, "left": 0}}
+        spec: dict[str, Any] = drawn.spec | {
+            "background": "transparent",
+            "padding": {"top": 2, "right": 4, "bottom": 2, "left": 0},
+        }
         if leads_to is not None:
             spec["data"] = {"values": [row | {"link": leads_to(row)} for row in drawn.rows]}
             spec["encoding"] = spec["encoding"] | {"href": {"field": "link"}}
