@@ -77,6 +77,7 @@ def measure(scale: float) -> list[Row]:
             _compare("5 model calls, streamed", steps=5, runs=runs // 2, style="stream"),
             _compare("5 model calls, async", steps=5, runs=runs, style="async"),
             _compare("5 model calls, with no HTTP under the SDK", steps=5, runs=runs, over_http=False),
+            _compare("5 model calls, the guards alone", steps=5, runs=runs, style="recorded"),
             _write(max(int(300 * scale), 10)),
         ]
         seams.shut_down()
@@ -107,7 +108,8 @@ def _compare(work: str, *, steps: int, runs: int, width: int = 1, style: str = "
             loop.run_until_complete(closing)
     loop.close()
     ours, theirs = (min(timings) / runs * 1000 for timings in zip(*rounds, strict=True))
-    return Row(work=f"Read-only run, {work}", ours=ours, unit="ms CPU", peer="bare SDK", theirs=theirs, limit=1.15)
+    peer = "a hand-written loop, recorded" if style == "recorded" else "bare SDK"
+    return Row(work=f"Read-only run, {work}", ours=ours, unit="ms CPU", peer=peer, theirs=theirs, limit=1.15)
 
 
 def _sides(client: Any, steps: int, loop: asyncio.AbstractEventLoop) -> dict[str, list[Callable[[], Any]]]:
@@ -116,7 +118,9 @@ def _sides(client: Any, steps: int, loop: asyncio.AbstractEventLoop) -> dict[str
     agent: Any = kind(client, model=MODEL, system=SYSTEM, tools=[TOOL], max_steps=steps)
     request = {"model": MODEL, "max_tokens": 4096, "system": SYSTEM, "tools": Toolbox([TOOL]).definitions[:1]}
     create = partial(client.messages.create, **request)
+    recorded = partial(toolreel.instrument(client.copy()).messages.create, **request)
     return {
+        "recorded": [partial(agent.run, QUESTION), partial(_bare, recorded)],
         "sync": [partial(agent.run, QUESTION), partial(_bare, create)],
         "stream": [lambda: list(agent.stream(QUESTION)), partial(_bare, partial(_streamed, client, request))],
         "async": [

@@ -82,7 +82,7 @@ class Batch:
     def _run(self, job: Job) -> Steps[None]:
         box, contract = self.toolbox, job.tool.contract
         approver = self.approvers.get(job.use.id, box.approve)
-        if contract in BUILT_IN:
+        if contract.function in BUILT_IN:
             yield from run_built_in(job, box.tools)
         elif contract.side_effect != "read":
             has_identity = _identity(job.tool) is not None

@@ -69,7 +69,7 @@ def get_action_status(action_id: str) -> Body:
 
 READ_MORE = Tool(name=CURSOR_TOOL, function=read_more, side_effect="read", max_chars=None)
 GET_ACTION_STATUS = Tool(name=STATUS_TOOL, function=get_action_status, side_effect="read", max_chars=None)
-BUILT_IN = (READ_MORE, GET_ACTION_STATUS)
+BUILT_IN = (read_more, get_action_status)
 
 
 def run_built_in(job: Job, tools: Mapping[str, "Interface"]) -> Steps[None]:

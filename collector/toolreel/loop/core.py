@@ -10,15 +10,15 @@ from toolreel.loop.budget import Budget, Limits
 from toolreel.loop.grounding import as_dict
 from toolreel.loop.memory import memory_of
 from toolreel.loop.results import RunResult
-from toolreel.loop.steps import Emit, Steps
+from toolreel.loop.steps import Steps
 from toolreel.loop.stops import Status
 from toolreel.loop.toolbox import Toolbox, ToolLike
 from toolreel.loop.turn import Turn, answer_leftovers
 from toolreel.loop.verbatim import Verbatim
 from toolreel.record.runs import RunBlock
 from toolreel.spans.attributes import annotate
-from toolreel.values.codec import JsonObject, digest, encode
-from toolreel.values.plain import revive
+from toolreel.values.codec import JsonObject, digest
+from toolreel.values.plain import canonical, revive
 
 Prompt = str | Sequence[Any] | None
 """The user's words or content blocks; None to go on from `messages`."""
@@ -115,13 +115,13 @@ class AgentCore:
         turn = Turn(self._model, self.toolbox, block, Budget(self._limits))
         turn.messages, turn.stream = history + asked, stream
         if not (progress := memory_of(block.run).progress).turn_is_named and block.run.key_scope is not None:
-            progress.turn = digest(encode((len(history), turn.messages[-1])))  # what a retry would have in common
+            # What a retry of this turn would have in common with it.
+            progress.turn = digest(canonical((len(history), turn.messages[-1])).encode())
         with block:
             if isinstance(self.toolbox, Toolbox):
                 self.toolbox.check_keys(self.toolbox.tools)
                 turn.injected = self.toolbox.injected(inject)
-            steps = _conclude(turn, block, turn.loop(), inject)
-            return (yield from _stepping_out(steps, block) if stream else steps)
+            return (yield from _conclude(turn, block, turn.loop(), inject))
 
     def _resume(
         self, paused_run_id: str, approve: bool | Decision | Approver, call_id: str | None, run_id: str | None
@@ -157,22 +157,3 @@ def _conclude(turn: Turn, block: RunBlock, steps: Steps[Status], inject: Mapping
     block.status = status
     block.returned(turn.text)
     return turn.result(status)
-
-
-def _stepping_out(steps: Steps[RunResult], block: RunBlock) -> Steps[RunResult]:
-    """What the consumer of a stream does between events is not part of the run."""
-    resume: Callable[[Any], Any] = steps.send
-    value: Any = None
-    while True:
-        try:
-            step = resume(value)
-        except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
-        if isinstance(step, Emit):
-            block.leave()
-        try:
-            resume, value = steps.send, (yield step)
-        except BaseException as error:
-            resume, value = steps.throw, error
-        if isinstance(step, Emit):
-            block.enter()

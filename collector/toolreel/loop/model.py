@@ -1,6 +1,7 @@
 """One call of the model. The reply is the JSON that the API sent, so that it goes back with nothing added or lost."""
 
 import inspect
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,11 @@ from toolreel.errors import ToolreelError
 from toolreel.loop.budget import Budget
 from toolreel.loop.deadline import Deadline, OutOfTime, seconds_left
 from toolreel.loop.results import TextDelta
-from toolreel.loop.steps import Call, Emit, Steps
+from toolreel.loop.steps import Call, Steps
 from toolreel.values.codec import JsonObject, loads
 from toolreel.wire import ANTHROPIC
+
+Emitter = Callable[[TextDelta], Steps[None]]
 
 
 def check_client(client: Any, *, is_async: bool) -> None:
@@ -34,12 +37,12 @@ class Model:
         self._messages = client.beta.messages if "betas" in request else client.messages
         self._request = request
 
-    def ask(self, messages: list[JsonObject], budget: Budget, *, stream: bool) -> Steps[JsonObject | None]:
-        """The reply, or None if the run's time ran out first."""
+    def ask(self, messages: list[JsonObject], budget: Budget, emit: Emitter | None) -> Steps[JsonObject | None]:
+        """The reply, or None if the run's time ran out first. With `emit`, it is streamed."""
         seconds_left.set(budget.seconds_left)
         try:
-            if stream:
-                return (yield from self._stream(messages, budget))
+            if emit is not None:
+                return (yield from self._stream(messages, budget, emit))
             response = yield Call(partial(self._messages.with_raw_response.create, messages=messages, **self._request))
             return loads(response.http_response.content)  # type: ignore[no-any-return]
         except OutOfTime:
@@ -49,7 +52,7 @@ class Model:
                 return None
             raise
 
-    def _stream(self, messages: list[JsonObject], budget: Budget) -> Steps[JsonObject]:
+    def _stream(self, messages: list[JsonObject], budget: Budget, emit: Emitter) -> Steps[JsonObject]:
         source = yield Call(partial(self._messages.create, messages=messages, stream=True, **self._request))
         advance = partial(next, source, None) if hasattr(source, "__next__") else partial(anext, source, None)
         events = []
@@ -57,7 +60,7 @@ class Model:
             while (received := (yield Call(advance))) is not None:
                 events.append(event := received.to_dict(mode="json", warnings=False))
                 if event["type"] == "content_block_delta" and event["delta"]["type"] == "text_delta":
-                    yield Emit(TextDelta(text=event["delta"]["text"]))
+                    yield from emit(TextDelta(text=event["delta"]["text"]))
                 if budget.looks_late():  # a timeout is between chunks, so a steady stream never meets it
                     yield Call(source.close)
                     break

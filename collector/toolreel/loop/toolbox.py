@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from toolreel.errors import ToolreelError
@@ -15,7 +16,7 @@ from toolreel.loop.stops import refusal_after
 from toolreel.record import seams
 from toolreel.record.scope import current_scope
 from toolreel.spans.span import DeclaredEffect
-from toolreel.tools.schemas import check_limits
+from toolreel.tools.schemas import STRICT_LIMITS, check_limits
 from toolreel.tools.tool import Tool
 from toolreel.values.codec import JsonObject, dumps, loads
 
@@ -139,11 +140,14 @@ class Toolbox:
         return batch.results
 
 
-def _built_ins(contracts: Sequence[Tool]) -> Iterable[Tool]:
-    if any(contract.max_chars is not None for contract in contracts):
-        yield READ_MORE
-    if any(contract.side_effect != "read" for contract in contracts):
-        yield GET_ACTION_STATUS
+def _built_ins(contracts: Sequence[Tool]) -> list[Tool]:
+    """They take one string each, so they give up their places among the strict tools to the application's."""
+    needed = {
+        READ_MORE: any(contract.max_chars is not None for contract in contracts),
+        GET_ACTION_STATUS: any(contract.side_effect != "read" for contract in contracts),
+    }
+    room = STRICT_LIMITS["strict tools"] - sum(contract.strict for contract in contracts)
+    return [replace(tool, strict=at < room) for at, tool in enumerate(filter(needed.get, needed))]
 
 
 def _provider_tool(definition: Mapping[str, Any]) -> JsonObject:

@@ -8,7 +8,7 @@ from toolreel.loop.batch import Batch
 from toolreel.loop.budget import Budget
 from toolreel.loop.call import result_block
 from toolreel.loop.grounding import text_of
-from toolreel.loop.results import RunResult, ToolAnswered
+from toolreel.loop.results import Event, RunResult, ToolAnswered
 from toolreel.loop.steps import Emit, Steps
 from toolreel.loop.stops import Status, refusal_after, status_after
 from toolreel.loop.toolbox import Toolbox
@@ -49,10 +49,18 @@ class Turn:
             pending=tuple(self.pending),
         )
 
+    def _emit(self, event: Event) -> Steps[None]:
+        """What the consumer of a stream does between events is not part of the run."""
+        self._block.leave()
+        try:
+            yield Emit(event)
+        finally:
+            self._block.enter()
+
     def loop(self) -> Steps[Status]:
         goes_on = False
         while (status := self.budget.exhausted()) is None:
-            reply = yield from self._model.ask(self.messages, self.budget, stream=self.stream)
+            reply = yield from self._model.ask(self.messages, self.budget, self._emit if self.stream else None)
             if reply is None:
                 return "max_seconds"
             self.budget.charge(reply)
@@ -106,7 +114,7 @@ class Turn:
             ]
             self.calls += answered
         for event in answered if self.stream else ():
-            yield Emit(event)
+            yield from self._emit(event)
         self.pending = [use.pending for use in batch.uses if use.pending]
         self.waiting = [use.id for use in batch.uses if use.pending or use.span.error_code == "held"]
         if self.pending:

@@ -95,4 +95,4 @@ def _before_fork() -> None:
     _close()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_turn.release, after_in_child=_turn._at_fork_reinit)  # type: ignore[attr-defined]
+os.register_at_fork(before=_before_fork, after_in_parent=_turn.release, after_in_child=_turn.release)

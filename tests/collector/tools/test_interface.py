@@ -168,7 +168,7 @@ def test_what_strict_mode_cannot_say_is_an_error_unless_the_tool_opts_out(annota
 @pytest.mark.parametrize(
     ("tools", "message"),
     [
-        (lambda: [named(f"t{n}") for n in range(20)], "20 strict tools .* have 21: t0, .* t19, read_more"),
+        (lambda: [named(f"t{n}") for n in range(21)], r"20 strict tools .* have 21: t0, .* t20\."),
         (lambda: [named("a", optional=20), named("b", optional=5)], r"24 optional .* have 25: a \(20\), b \(5\)\."),
         (lambda: [named("a", int | None, optional=16)], r"16 union-typed .* have 17: a \(17\)"),
         (lambda: [named("a"), named("a")], "Two tools are called a"),
@@ -182,6 +182,11 @@ def test_what_strict_mode_cannot_say_is_an_error_unless_the_tool_opts_out(annota
 def test_a_bad_tool_set_is_refused_by_name(tools, message):
     with pytest.raises(ToolreelError, match=message):
         Toolbox(tools())
+
+
+def test_the_built_in_tools_leave_all_twenty_strict_places_to_the_application():
+    definitions = Toolbox([named(f"t{n}") for n in range(20)]).definitions
+    assert [it["name"] for it in definitions if not it.get("strict")] == ["read_more"]
 
 
 def test_tools_can_be_deferred_behind_tool_search():
