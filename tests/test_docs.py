@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from toolreel.config import load_config
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -19,6 +21,14 @@ def test_a_pages_examples_run_from_top_to_bottom(page, tmp_path):
     done = subprocess.run([sys.executable, "example.py"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert "toolreel failed while" not in done.stderr
+
+
+def test_the_example_config_is_valid(tmp_path):
+    [text] = re.findall(
+        r"```toml\n(.*?)```", (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    (tmp_path / "toolreel.toml").write_text(text)
+    assert load_config().tools["issue_refund"].identity == ("order_id", "amount")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
