@@ -142,7 +142,8 @@ def _report(results: Iterable["ReplayResult"], output: Format) -> tuple[str, int
     from toolreel_analysis.replaying import Summary, explain
     from toolreel_analysis.replaying.formats import markdown_report, text_report, write_junit
 
-    summary, latest = Summary(), []
+    summary = Summary()
+    latest: list[ReplayResult] = []
 
     def counted() -> Iterator["ReplayResult"]:
         for result in results:

@@ -56,9 +56,7 @@ def replay(
     """
     app = load_app(app) if isinstance(app, str) else app
     recording = widened(traces, traces.run(run_id), app)
-    result = replay_recording(recording, app=app, config=traces.config, arguments=arguments, **options)
-    result.run_id = run_id
-    return result
+    return Player(app, traces.config, Options(**options), arguments or {}).play_in_full(recording, run_id)
 
 
 def replay_recording(
@@ -70,12 +68,9 @@ def replay_recording(
     **options: Any,
 ) -> ReplayResult:
     """`replay` for a run that is in no store, such as a pinned one."""
-    config = config or load_config()
-    result = play(
-        recording, load_app(app) if isinstance(app, str) else app, config, Options(**options), arguments or {}
-    )
-    compare_findings([(recording, result)], config, attempt=options.get("attempt"))
-    return result
+    app = load_app(app) if isinstance(app, str) else app
+    player = Player(app, config or load_config(), Options(**options), arguments or {})
+    return player.play_in_full(recording, recording.run_id)
 
 
 def widened(traces: Traces, recording: Recording, app: App) -> Recording:
@@ -92,54 +87,65 @@ def widened(traces: Traces, recording: Recording, app: App) -> Recording:
     return around
 
 
-def play(
-    recording: Recording, app: App, config: Config, options: Options, arguments: Mapping[str, object]
-) -> ReplayResult:
-    """One replay, with its control run if there is to be one. Findings are left to the caller."""
-    options.check(has_app=app is not None)
-    result = _play_once(recording, app, config, options, arguments, is_control=False)
-    if options.control and result.verdict != "unreplayable":
-        remaining = dataclasses.replace(options, max_cost=options.max_cost - result.spent_usd)
-        result.control = _play_once(recording, app, config, remaining, arguments, is_control=True)
-        result.spent_usd += result.control.spent_usd
-    result.app = None if app is None else name_of_app(app)
-    return result
+@dataclasses.dataclass(frozen=True)
+class Player:
+    """Replays recordings. In each method, `run_id` is the run that was asked for: the recording's, or one inside it."""
 
+    app: App
+    config: Config
+    options: Options
+    arguments: Mapping[str, object]
 
-def _play_once(
-    recording: Recording,
-    app: App,
-    config: Config,
-    options: Options,
-    arguments: Mapping[str, object],
-    *,
-    is_control: bool,
-) -> ReplayResult:
-    scratch = Path(tempfile.gettempdir(), f"toolreel-replay-{secrets.token_hex(8)}")  # most replays never create it
-    config = msgspec.structs.replace(config, state=str(scratch), otel=OtelConfig(emit=False))
-    load_prices()
-    try:
+    def play_in_full(self, recording: Recording, run_id: str) -> ReplayResult:
+        result = self.play(recording, run_id)
+        compare_findings([(recording, result)], self.config, attempt=self.options.attempt)
+        return result
+
+    def play(self, recording: Recording, run_id: str) -> ReplayResult:
+        """With the control run, if there is to be one, but without findings."""
+        options = self.options
+        options.check(has_app=self.app is not None)
+        result = self._play_safely(recording, run_id, options, is_control=False)
+        if options.control and result.verdict != "unreplayable":
+            remaining = dataclasses.replace(options, max_cost=options.max_cost - result.spent_usd)
+            result.control = self._play_safely(recording, run_id, remaining, is_control=True)
+            result.spent_usd += result.control.spent_usd
+        result.run_id, result.app = run_id, None if self.app is None else name_of_app(self.app)
+        return result
+
+    def _play_safely(self, recording: Recording, run_id: str, options: Options, *, is_control: bool) -> ReplayResult:
+        scratch = Path(tempfile.gettempdir(), f"toolreel-replay-{secrets.token_hex(8)}")  # seldom created
+        config = msgspec.structs.replace(self.config, state=str(scratch), otel=OtelConfig(emit=False))
+        load_prices()
+        try:
+            session, calls = self._prepare(recording, run_id, options, config, is_control=is_control)
+            return conclude(session, recording.run_id, contextvars.copy_context().run(_run, session, calls))
+        except MissingHistory as error:
+            advice = f"In particular, {error}. A tracer keeps them only with its content capture on."
+            refusal = Unreplayable("the trace lacks the content of its messages", advice)
+        except Unreplayable as error:
+            refusal = error
+        finally:
+            if scratch.exists():
+                shutil.rmtree(scratch)
+        cause, reason = refusal.cause, str(refusal)
+        return ReplayResult(run_id=run_id, verdict="unreplayable", cause=cause, reason=reason, mode=options.mode)
+
+    def _prepare(
+        self, recording: Recording, run_id: str, options: Options, config: Config, *, is_control: bool
+    ) -> tuple[Session, Sequence[Callable[[], object]]]:
         spans = attempt_of(recording, options.attempt)
-        starts = [] if app is None else starts_for(app, spans, recording.run_id)
+        starts = [] if self.app is None else starts_for(self.app, spans, recording.run_id)
         tape = Tape(recording, spans, [span.run_id for span in starts] or [recording.run_id])
-        loop = OwnLoop(tape, options, config) if app is None else None
+        if run_id != recording.run_id and not options.runs_tools and all(it.run_id != run_id for it in tape.spans):
+            advice = "Name its own entrypoint with --app, or replay it without one."
+            raise Unreplayable("the run was made inside a tool, whose body does not run in a replay", advice)
+        loop = OwnLoop(tape, options, config) if self.app is None else None
         session = Session(tape, options, config, has_app=loop is None, is_control=is_control)
-        if loop is None:
-            calls = [partial(invoke, it) for it in invocations(app, starts, tape, arguments, session.stage.judge)]
-        else:
-            calls = [partial(loop.run, session.stage)]
-        errors = contextvars.copy_context().run(_run, session, calls)
-        return conclude(session, recording.run_id, errors)
-    except MissingHistory as error:
-        refusal = Unreplayable("the trace lacks the content of its messages", f"In particular, {error}.")
-    except Unreplayable as error:
-        refusal = error
-    finally:
-        if scratch.exists():
-            shutil.rmtree(scratch)
-    return ReplayResult(
-        run_id=recording.run_id, verdict="unreplayable", cause=refusal.cause, reason=str(refusal), mode=options.mode
-    )
+        if loop is not None:
+            return session, [partial(loop.run, session.stage)]
+        calls = invocations(self.app, starts, tape, self.arguments, session.stage.judge)
+        return session, [partial(invoke, call) for call in calls]
 
 
 def _run(session: Session, calls: Sequence[Callable[[], object]]) -> list[BaseException]:

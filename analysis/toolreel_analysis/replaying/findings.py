@@ -34,7 +34,7 @@ def compare_findings(replays: Sequence[tuple[Recording, ReplayResult]], config: 
     for number, (_, result) in enumerate(changed):
         before, after = found[f"{number}:before"], found[f"{number}:after"]
         result.findings_appeared = [text for key, text in after.items() if key not in before]
-        if result.ending != "stopped":
+        if result.complete:
             result.findings_gone = [text for key, text in before.items() if key not in after]
 
 

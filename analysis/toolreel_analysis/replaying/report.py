@@ -113,7 +113,7 @@ def _indented(lines: Iterable[str]) -> Iterator[str]:
 
 def _place(difference: Difference, run_id: str) -> str:
     step = f"step {difference.step}" if difference.step else None
-    where = ", ".join(filter(None, [difference.run_id != run_id and difference.run_id, step, difference.path]))
+    where = ", ".join(filter(None, [difference.run_id * (difference.run_id != run_id), step, difference.path]))
     return f"{where}: {difference.cause}" if where else difference.cause
 
 

@@ -17,6 +17,7 @@ from toolreel_analysis.traces.recording import Recording
 
 WRAPPERS = ("wrapper", "toolbox")
 """The sources of the tool spans that passed the seam."""
+BUILT_IN = ("read_more", "get_action_status")
 NEVER_RAN = ("rejected", "deduplicated", "unanswered")
 
 
@@ -31,6 +32,12 @@ def end_of(span: Span) -> int:
 
 def is_unfinished(span: Span) -> bool:
     return span.outcome_source in ("pending", "abandoned")
+
+
+def is_always_intercepted(span: Span) -> bool:
+    """Whether a Toolbox answered a call for which there is no `@tool`: its own, an MCP server's, or no tool at all."""
+    has_no_function = span.tool in BUILT_IN or span.side_effect_source != "span" or span.outcome == "rejected"
+    return span.source == "toolbox" and has_no_function
 
 
 def attempt_of(recording: Recording, number: int | None) -> list[Span]:

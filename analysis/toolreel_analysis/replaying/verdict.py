@@ -1,6 +1,8 @@
 """Sums a finished session up."""
 
+import dataclasses
 import math
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -10,23 +12,41 @@ from toolreel.values.codec import Json, loads
 from toolreel_analysis.replaying.effects import effect_changes, totals_of
 from toolreel_analysis.replaying.matching.compare import MISSING, Mismatch
 from toolreel_analysis.replaying.result import ABSENT, Difference, EffectChange, Ending, ReplayResult, excerpts
+from toolreel_analysis.replaying.staging.judge import Unreplayable
 from toolreel_analysis.replaying.staging.session import Session
 from toolreel_analysis.replaying.staging.stage import Stage, name_of
 from toolreel_analysis.replaying.tape import is_unfinished
 from toolreel_analysis.text import one_line
 from toolreel_analysis.traces.recording import Recording
 
+_UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_END_CAUSES = {
+    "status": "the run ended with another status",
+    "error": "the run raised another error",
+    "result": "the run returned another value",
+}
+
 
 def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> ReplayResult:
     """`errors` are what the application raised."""
     stage, judge = session.stage, session.stage.judge
     live = session.live_spans()
-    stopped = _stopped_by_guards(stage, live) if stage.options.guards else []
+    if stage.options.guards:
+        _note_guarded(stage, live)
     ending: Ending = "stopped" if judge.stop_reason is not None else _check_end(stage, live, errors)
+    fork = stage.options.fork
+    if fork and not stage.off_script and not judge.differences and judge.refusal is None:
+        judge.refusal = Unreplayable(f"the run has no model call after step {fork.step}, so it cannot fork there")
     for target in session.faults.unused:
         judge.note(f"The fault for {target} was not staged: the run made no such call.")
     effects = _effects(session, live, stopped=ending == "stopped")
+    if (
+        effects and stage.options.faults and ending != "stopped" and not judge.differences
+    ):  # a call was made again after a fault
+        judge.differ("extra_call", f"`{effects[0].tool}` is called more often", stage.tape.spans[0])
     differences, refusal = list(judge.differences.values()), judge.refusal
+    if differences and _differs_by_an_id(differences[0]):
+        judge.note("A random id differs. Draw it with toolreel.determinism.uuid4(), and a replay will supply it.")
     result = ReplayResult(
         run_id=run_id,
         verdict="diverged" if differences else "unreplayable" if refusal else "same",
@@ -35,7 +55,7 @@ def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> 
         differences=differences,
         ignored=list(judge.ignored.values()),
         effects=effects if differences else [],
-        stopped=stopped,
+        stopped=stage.stopped,
         before=totals_of(stage.tape.spans),
         after=totals_of(live),
         spent_usd=session.live_model.spent,
@@ -49,17 +69,15 @@ def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> 
     return result
 
 
-def _stopped_by_guards(stage: Stage, live: list[Span]) -> list[str]:
+def _note_guarded(stage: Stage, live: list[Span]) -> None:
     """The calls that ran when they were recorded, and that a guard has now kept from running."""
-    stopped, waiting = [], [span for span in stage.tape.unmade() if span.kind == "tool"]
+    waiting = [span for span in stage.tape.unmade() if span.kind == "tool"]
     for span in (span for span in live if span.source == "toolbox" and span.outcome in ("rejected", "deduplicated")):
         if recorded := next((it for it in waiting if (it.tool, it.call_id) == (span.tool, span.call_id)), None):
             waiting.remove(recorded)
             stage.tape.tools[recorded.tool or ""].remove(recorded)
             why = "a repeat of a write that was done" if span.outcome == "deduplicated" else span.error_code
-            stage.judge.differ("guarded", f"a guard stops `{span.tool}`: {why}", recorded)
-            stopped.append(f"step {recorded.step}: {span.tool} {one_line(recorded.arguments or '', 120)}: {why}")
-    return stopped
+            stage.guarded(recorded, str(why))
 
 
 def _check_end(stage: Stage, live: list[Span], errors: Sequence[BaseException]) -> Ending:
@@ -83,7 +101,8 @@ def _check_end(stage: Stage, live: list[Span], errors: Sequence[BaseException]) 
     unmade = [span for span in tape.unmade() if span.kind == "tool" or not stage.options.calls_model]
     if new:
         place, name = next(iter(unmade), tape.spans[0]), type(new[0]).__name__
-        judge.differ("raised", f"the application raised {name}", place, Mismatch(("error",), MISSING, str(new[0])))
+        who = "the application" if stage.has_app else "our loop"
+        judge.differ("raised", f"{who} raised {name}", place, Mismatch(("error",), MISSING, str(new[0])))
     if unmade:
         judge.differ("ended_early", f"the run ended without a recorded call of {name_of(unmade[0])}", unmade[0])
     for recorded, replayed in reversed(pairs):
@@ -96,13 +115,6 @@ def _check_end(stage: Stage, live: list[Span], errors: Sequence[BaseException]) 
     return "raised" if new else "finished"
 
 
-_END_CAUSES = {
-    "status": "the run ended with another status",
-    "error": "the run raised another error",
-    "result": "the run returned another value",
-}
-
-
 def _end_of_run(span: Span) -> dict[str, Json]:
     result = loads(span.result) if span.result is not None and span.result_is_json else span.result
     end = {"status": span.outcome, "error": span.error_code and f"{span.error_code}: {span.error}", "result": result}
@@ -111,7 +123,7 @@ def _end_of_run(span: Span) -> dict[str, Json]:
 
 def _effects(session: Session, live: list[Span], *, stopped: bool) -> list[EffectChange]:
     stage, unchanged = session.stage, session.tools.unchanged
-    if not stage.judge.differences and not stopped:
+    if not (stage.judge.differences or stopped or stage.off_script):
         return []
 
     def comparable(span: Span) -> Span:
@@ -129,6 +141,11 @@ def _effects(session: Session, live: list[Span], *, stopped: bool) -> list[Effec
     ]
 
 
+def _differs_by_an_id(difference: Difference) -> bool:
+    before, after = (_UUID.sub("", text or "") for text in (difference.recorded, difference.replayed))
+    return before == after != difference.recorded and None not in (difference.recorded, difference.replayed)
+
+
 def _reason(difference: Difference, run_id: str) -> str:
     where = [f"step {difference.step}" if difference.step else None, difference.path]
     if difference.run_id != run_id and difference.kind != "extra_call":
@@ -142,7 +159,10 @@ def _reason(difference: Difference, run_id: str) -> str:
 
 
 def _recording(session: Session, run_id: str) -> Recording:
-    sink = session.stage.sink
+    stage, sink = session.stage, session.stage.sink
+    if not stage.records_requests:
+        made = [span for span in stage.tape.spans if span.kind not in ("model", "tool") or span.span_id in stage.remade]
+        return dataclasses.replace(stage.tape.recording, spans=made)
     spans = sorted(sink.spans.values(), key=lambda span: span.seq)
     is_known = any(span.run_id == run_id for span in spans)
     return Recording(run_id if is_known or not spans else spans[0].run_id, spans, sink.history, {})

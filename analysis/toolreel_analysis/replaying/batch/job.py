@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib
+import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,13 +15,15 @@ from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.spans.cost import load_prices
 from toolreel_analysis.replaying.batch.workers import Lost, Worker
-from toolreel_analysis.replaying.driving.app import load_app
-from toolreel_analysis.replaying.engine import play, widened
+from toolreel_analysis.replaying.driving.app import App, load_app
+from toolreel_analysis.replaying.engine import Player, widened
 from toolreel_analysis.replaying.findings import compare_findings, may_differ
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.result import ReplayResult
 from toolreel_analysis.traces.recording import Recording
 from toolreel_analysis.traces.traces import Traces
+
+_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")  # a client wants one, even if it will send nothing
 
 _thread = threading.local()
 """Its `job` and `worker`: a subprocess is kept from chunk to chunk, since importing the application is slow."""
@@ -49,6 +52,11 @@ class Job:
             self._supervise(chunk._replace(run_ids=waiting), results)
         return [results[run_id] for run_id in chunk.run_ids]
 
+    def here(self, traces: Traces, chunk: Chunk) -> list[ReplayResult]:
+        """The same in this process, with no protection from a crash or a hang."""
+        messages = self._replay(chunk, traces, self.app and load_app(self.app))
+        return list({it.run_id: it for it in messages if isinstance(it, ReplayResult)}.values())
+
     def close(self) -> None:
         """End this process's workers for the job."""
         for worker in _workers.pop(self.id, ()):
@@ -67,7 +75,7 @@ class Job:
             return self.timeout if begun else None
 
         try:
-            for message in worker.stream(self._replay, chunk, patience):
+            for message in worker.stream(self._in_worker, chunk, patience):
                 begun = message if isinstance(message, str) else None
                 if isinstance(message, ReplayResult):
                     results[message.run_id] = message
@@ -79,9 +87,13 @@ class Job:
             results[begun] = self._failure(begun, f"the replay was lost: {lost}")
             results[begun].spent_usd = chunk.max_cost if self.options.calls_model else 0  # it may have spent it all
 
-    def _replay(self, chunk: Chunk) -> Iterator[str | ReplayResult]:
-        """In the subprocess: each run's id as it begins and its result as it ends, and again if findings changed."""
-        traces, app = _prepared(msgspec.json.encode(self.config), self.app)
+    def _in_worker(self, chunk: Chunk) -> Iterator[str | ReplayResult]:
+        for name in () if self.options.calls_model else _KEYS:
+            os.environ.setdefault(name, "replay")
+        return self._replay(chunk, *_prepared(msgspec.json.encode(self.config), self.app))
+
+    def _replay(self, chunk: Chunk, traces: Traces, app: App) -> Iterator[str | ReplayResult]:
+        """Each run's id as it begins and its result as it ends, and that again if its findings may have changed."""
         options = dataclasses.replace(self.options, max_cost=chunk.max_cost)
         changed: list[tuple[Recording, ReplayResult]] = []
         recordings = {recording.run_id: recording for recording in traces.recordings(chunk.run_ids)}
@@ -92,10 +104,9 @@ class Job:
             recording = widened(traces, recordings.pop(run_id), app)
             yield run_id
             try:
-                result = play(recording, app, self.config, options, {})
+                result = Player(app, self.config, options, {}).play(recording, run_id)
             except Exception as error:
                 result = self._failure(run_id, f"the replay failed with {type(error).__name__}", str(error))
-            result.run_id = run_id
             changed += [(recording, result)] * may_differ(result)
             yield result.without_records()
         compare_findings(changed, self.config, attempt=options.attempt)
@@ -107,7 +118,7 @@ class Job:
 
 
 @functools.cache
-def _prepared(config: bytes, app: str | None) -> tuple[Traces, object]:
+def _prepared(config: bytes, app: str | None) -> tuple[Traces, App]:
     """Everything slow is done before the first run's time limit starts."""
     load_prices()
     if app is None:

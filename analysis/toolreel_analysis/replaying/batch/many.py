@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from toolreel.errors import ToolreelError
@@ -42,7 +43,7 @@ def replay_many(
         traces: Holds the runs.
         runs: By default all.
         app: `module:function`.
-        workers: By default one for each core.
+        workers: By default one for each core. With 0 the runs are replayed in this process, with no time limit.
         timeout: Seconds for one run, after which it counts as hung; by default 60, or 900 if anything is live.
         save: Keep the results, for `read_results` and the dashboard.
         progress: Is told how many more runs are done.
@@ -64,8 +65,7 @@ def replay_many(
         options=chosen,
         timeout=timeout or (900 if chosen.calls_model or chosen.runs_tools else 60),
     )
-    count = workers or len(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
-    count, spent = min(count, len(sizes)) or 1, 0.0
+    count, spent = min(_cores() if workers is None else workers, len(sizes)) or 1, 0.0
 
     def chunks() -> Iterator[Chunk]:
         for run_ids in [[it] for it in sizes] if chosen.calls_model else _chunked(sizes, count):
@@ -74,7 +74,8 @@ def replay_many(
     with ExitStack() as stack:
         stack.callback(job.close)
         writer = stack.enter_context(closing(ResultWriter(traces.config, job.id))) if save else None
-        for results in (spread or thread_map(count))(job, chunks()):
+        here = map(partial(job.here, traces), chunks())
+        for results in here if workers == 0 else (spread or thread_map(count))(job, chunks()):
             for result in results:
                 result.app, result.batch_id, result.replayed_at = app, job.id, moment.isoformat()
                 spent += result.spent_usd
@@ -104,6 +105,10 @@ def select_runs(traces: Traces, selection: Selection, app: str | None) -> tuple[
         around = {row["run_id"] for row in rows if row["agent"] == name or row["run_id"] in roots}
         kept = (kept & around) or kept
     return [run_id for run_id in run_ids if run_id in kept], len(run_ids) - len(kept)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _name_of_runs(app: str) -> list[str | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from toolreel.config import Config, analysis_folder
-from toolreel.store.layout import private_folder
+from toolreel.store.folder import private_folder
 from toolreel.values.codec import encode
 from toolreel_analysis.replaying.result import ReplayResult
 

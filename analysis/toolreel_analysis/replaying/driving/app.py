@@ -33,6 +33,13 @@ class Invocation(NamedTuple):
 
 
 def load_app(name: str) -> App:
+    app = import_object(name)
+    if not callable(app) and not _is_agent(app):
+        raise ToolreelError(f"The application {name} is a {type(app).__name__}, and neither a function nor an Agent")
+    return app
+
+
+def import_object(name: str) -> Any:
     """Import `module:function`, or `path/to/file.py:function`. Modules are looked for in the current folder too."""
     module, _, attribute = name.rpartition(":")
     if not module or not attribute:
@@ -43,12 +50,9 @@ def load_app(name: str) -> App:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        app = functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
+        return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:
         raise ToolreelError(f"Cannot load the application {name}: {type(error).__name__}: {error}") from error
-    if not callable(app) and not _is_agent(app):
-        raise ToolreelError(f"The application {name} is a {type(app).__name__}, and neither a function nor an Agent")
-    return app
 
 
 def name_of_app(app: App) -> str:
@@ -95,7 +99,8 @@ def invocations(
     app: App, starts: list[Span], tape: Tape, given: Mapping[str, object], judge: Judge
 ) -> list[Invocation]:
     found = []
-    for start in starts or [None]:
+    runs: list[Span | None] = [*starts] or [None]  # calls outside any run have no run span
+    for start in runs:
         call = _invocation(app, start, tape, given)
         if start is not None and OPAQUE in (start.arguments or ""):
             advice = "Leave it out with @entrypoint(exclude=...), and supply it through `arguments`."
@@ -115,10 +120,12 @@ def invocations(
 def invoke(call: Invocation) -> object:
     """Call the application and see it through: await it, and take all that it yields."""
     signature = inspect.signature(call.function)
-    takes_any = next((it.name for it in signature.parameters.values() if it.kind is it.VAR_KEYWORD), None)
+    takes_any = any(it.kind is it.VAR_KEYWORD for it in signature.parameters.values())
     bound = signature.bind_partial()
-    bound.arguments.update({name: value for name, value in call.arguments.items() if name in signature.parameters})
-    others = {name: value for name, value in call.arguments.items() if name not in signature.parameters}
+    others = dict(call.arguments)
+    for name, parameter in signature.parameters.items():
+        if name in others and (parameter.kind is not parameter.VAR_KEYWORD or isinstance(others[name], dict)):
+            bound.arguments[name] = others.pop(name)
     value = call.function(*bound.args, **bound.kwargs, **others if takes_any else {})
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         if asyncio._get_running_loop() is None:

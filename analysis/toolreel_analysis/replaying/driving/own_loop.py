@@ -1,6 +1,7 @@
 """Drives a run that has no application through our own loop, feeding in what came from outside it."""
 
 import functools
+import inspect
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
@@ -21,13 +22,13 @@ from toolreel_analysis.replaying.effects import side_effect_of
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.staging.judge import Unreplayable
 from toolreel_analysis.replaying.staging.stage import Stage
-from toolreel_analysis.replaying.tape import Step, Tape, attributes_of
+from toolreel_analysis.replaying.tape import BUILT_IN, Step, Tape, attributes_of
 
 if TYPE_CHECKING:
     import anthropic
 
+_DEFAULT_STEPS: int = inspect.signature(Agent).parameters["max_steps"].default
 _SPARE_STEPS = 5  # a live model may take twice the recorded steps, and these
-_BUILT_IN = ("read_more", "get_action_status")
 
 
 class _RecordedTools(Verbatim):
@@ -85,6 +86,8 @@ class OwnLoop:
                 # The ledger takes a run id that comes again for a retry, and not for the user's next turn.
                 turn_id = f"{run_id}/{number}" if self._options.guards else run_id
                 stage.lanes[turn_id] = run_id
+                if self._options.guards and len(turn.steps) > _DEFAULT_STEPS:  # it goes on, to show the other guards
+                    stage.guarded(turn.steps[_DEFAULT_STEPS].span, f"past the default of {_DEFAULT_STEPS} steps a turn")
                 history = _take_turn(agent, turn, history, turn_id, run_id, is_live=is_live)
         for span in stage.sink.spans.values():
             span.run_id = stage.lanes.get(span.run_id, span.run_id)
@@ -114,7 +117,7 @@ class OwnLoop:
     def _toolbox(self, request: Request, called: list[str]) -> Toolbox:
         defined = {ANTHROPIC.tool_name(definition): definition for definition in request.tools or ()}
         calls = {call.tool: call for call in self._calls}
-        names = [name for name in defined or called if name not in _BUILT_IN]
+        names = [name for name in defined or called if name not in BUILT_IN]
         try:
             tools = [self._contract(name, defined.get(name, {}), calls.get(name)) for name in names]
             return Toolbox(tools, approve=lambda call: True)
@@ -124,15 +127,18 @@ class OwnLoop:
     def _contract(self, name: str, definition: JsonObject, call: Span | None) -> Tool:
         effect = side_effect_of(call, self._config) if call else "read"
         schema = definition.get("input_schema") or {"type": "object"}
+        configured = self._config.tools.get(name)
+        identity = loads(call.identity) if call and call.identity else configured and configured.identity
+        schema = schema | {"properties": {it: {} for it in identity or ()} | (schema.get("properties") or {})}
 
         def check(arguments: JsonObject) -> list[str]:
             return [f"{it}: Field required" for it in schema.get("required") or () if it not in arguments]
 
         return Tool(
             name=name,
-            function=dict,  # it is never called: the seam answers
+            function=lambda: None,  # it is never called: the seam answers
             side_effect="write" if effect == "write" else "external" if effect == "external" else "read",
-            identity=tuple(loads(call.identity)) if call and call.identity else None,
+            identity=tuple(identity) if identity else None,
             strict=False,
             max_chars=None,
             foreign=Foreign(description="", schema=schema, check=check, class_source="config"),

@@ -14,6 +14,7 @@ from toolreel.wire.dialect import Dialect, Request, ToolResult, present
 from toolreel_analysis.replaying.tape import Step, envelope_for
 
 _DEFAULTS = {"model": "unknown", "max_tokens": 4096}
+_OPENING = {"role": "user", "content": "Begin."}  # for a run that began with only a system prompt
 _LOOPS_OWN = ("stream", "thread")
 
 
@@ -49,15 +50,15 @@ class Translated(Step):
 def translate(steps: list[Step]) -> list[Translated]:
     """The model calls of one run."""
     translated: list[Translated] = []
+    opening: list[JsonObject] = []
     cache: dict[int, tuple[JsonObject, list[JsonObject]]] = {}
     for step in steps:
         span, dialect, request = step.span, step.dialect, step.request()
         if span.outcome == "ok" and span.source != "sdk" and not span.reply_count:
             raise MissingHistory(f"the reply to model call {span.step} was not recorded")
         history = step.recording.context(span) if span.continues else request.messages
-        if not history and span.source != "sdk":
-            raise MissingHistory(f"the messages of model call {span.step} were not recorded")
-        sent = _settings(dialect, request)._replace(messages=_messages(dialect, history, cache))
+        opening = opening if history else [_OPENING]
+        sent = _settings(dialect, request)._replace(messages=opening + _messages(dialect, history, cache))
         if span.continues and translated and dialect.server_holds_tools:
             earlier = translated[-1].sent
             sent = sent._replace(system=sent.system or earlier.system, tools=sent.tools or earlier.tools)

@@ -40,7 +40,7 @@ def answers_to(step: Translated, following: Translated | None, asked: list[Span]
     blocks = list(latest["content"]) if latest and is_results(latest) else []
     asked, answers = list(asked), []
     for use in step.uses():
-        block = next((it for it in blocks if it["tool_use_id"] == use.get("id")), {})
+        block: JsonObject = next((it for it in blocks if it["tool_use_id"] == use.get("id")), {})
         span = next((it for it in asked if it.call_id in (use.get("id"), None) and it.tool == use["name"]), None)
         blocks, asked = [it for it in blocks if it is not block], [it for it in asked if it is not span]
         answers.append((_answer(step, use, span, block), block))
@@ -50,8 +50,8 @@ def answers_to(step: Translated, following: Translated | None, asked: list[Span]
 def _answer(step: Translated, use: JsonObject, span: Span | None, block: JsonObject) -> Span:
     model = step.span
     if span is None:
-        ids = {"trace_id": model.trace_id, "span_id": f"{model.span_id}:{use.get('id')}", "run_id": model.run_id}
-        span = Span(kind="tool", source="otlp", seq=model.seq, step=model.step, tool=use["name"], **ids)
+        ids: JsonObject = {"trace_id": model.trace_id, "run_id": model.run_id, "seq": model.seq, "step": model.step}
+        span = Span(kind="tool", source="otlp", span_id=f"{model.span_id}:{use.get('id')}", tool=use["name"], **ids)
     span = msgspec.structs.replace(span, call_id=use.get("id"), error_code=None)
     if span.source in (*WRAPPERS, "otlp"):  # these hold what the function was given, which may be more
         span.arguments = canonical(use.get("input"))

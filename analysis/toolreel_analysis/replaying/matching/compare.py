@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from toolreel.values.codec import Json, JsonObject, encode, loads
 from toolreel_analysis.replaying.matching.paths import Path
-from toolreel_analysis.replaying.matching.placeholders import MARK, Placeholders
+from toolreel_analysis.replaying.matching.placeholders import MARK, PASSWORD_MARK, Placeholders
 
 MISSING: Json = object()
 
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)")
+_FIGURES = re.compile(r"\.?\d")  # without them, a timestamp is its format
 _MINUTE = 60
 
 
@@ -50,10 +51,10 @@ class Comparison:
 
     def _walk(self, recorded: Json, live: Json, path: Path) -> Iterator[Mismatch]:
         if isinstance(recorded, dict) and isinstance(live, dict):
-            if not _identical(recorded, live):
+            if not is_identical(recorded, live):
                 yield from self._objects(recorded, live, path)
         elif isinstance(recorded, list) and isinstance(live, list):
-            if not _identical(recorded, live):
+            if not is_identical(recorded, live):
                 yield from self._arrays(recorded, _results_ordered_like(recorded, live), path)
         elif not self._scalars_match(recorded, live):
             yield Mismatch(path, recorded, live)
@@ -71,7 +72,9 @@ class Comparison:
     def _arrays(self, recorded: list[Json], live: list[Json], path: Path) -> Iterator[Mismatch]:
         # Equal items at the end are set aside, so that one insertion is one difference.
         shared, shorter = 0, min(len(recorded), len(live))
-        while len(recorded) != len(live) and shared < shorter and _identical(recorded[-1 - shared], live[-1 - shared]):
+        while (
+            len(recorded) != len(live) and shared < shorter and is_identical(recorded[-1 - shared], live[-1 - shared])
+        ):
             shared += 1
         for index in range(max(len(recorded), len(live)) - shared):
             before, after = (items[index] if index < len(items) - shared else MISSING for items in (recorded, live))
@@ -82,6 +85,12 @@ class Comparison:
             return isinstance(recorded, bool) == isinstance(live, bool)
         if not isinstance(recorded, str):
             return False
+        if isinstance(live, str) and (live := self._placeholders.revealed(live)) == recorded:
+            return True
+        # A password is replaced only from the call that names it, but the run's arguments hold its placeholder at once.
+        is_early = isinstance(live, str) and PASSWORD_MARK in live
+        if is_early and self._placeholders.match(live, recorded, self._pairs, acting=False):
+            return True
         if MARK in recorded and type(live) in (str, int, float):
             if self._placeholders.match(recorded, str(live), self._pairs, acting=self._acting):
                 return True
@@ -100,7 +109,10 @@ class Comparison:
         if len(before) != len(after) or len(before) == 1:
             return False
         return all(
-            (old == new or (len(old) == len(new) and self._during_run(old) and self._during_run(new)))
+            (
+                old == new
+                or (_FIGURES.sub("", old) == _FIGURES.sub("", new) and self._during_run(old) and self._during_run(new))
+            )
             if index % 2
             else self._scalars_match(old, new)
             for index, (old, new) in enumerate(zip(before, after, strict=True))
@@ -114,11 +126,12 @@ class Comparison:
         readings = (moment, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
         rounding = 1 if text[16:17] == ":" else _MINUTE
         period = self._period
-        return period is not None and any(period[0] - rounding <= it.timestamp() <= period[1] for it in readings)
+        return period is not None and any(period[0] - rounding <= it.timestamp() <= period[1] + 1 for it in readings)
 
 
-def _identical(recorded: Json, live: Json) -> bool:
-    return bool(recorded == live) and encode(recorded) == encode(live)  # in Python, True == 1
+def is_identical(recorded: Json, live: Json) -> bool:
+    """A quick test, whatever the order of keys. In Python `True == 1`, which the length of the JSON tells apart."""
+    return bool(recorded == live) and len(encode(recorded)) == len(encode(live))
 
 
 def _result_id(item: Json) -> Json:

@@ -11,11 +11,12 @@ from toolreel.redaction.redactor import Redactor
 from toolreel.redaction.rules import PLACEHOLDER
 
 MARK = "[redacted:"
+PASSWORD_MARK = f"{MARK}secret:"
 
 _NUMBER = re.compile(r"[+(]*\d[\d ().\-/x]*\d")
 _TOKEN = re.compile(r"[\w.~+/=%-]+")
 _SHAPES = {
-    "email": re.compile(r"[^\s@<>,;]+(?:@|%40)[^\s@<>,;]*\w"),
+    "email": re.compile(r"[^\s@<>,;]+(?:@|%40)[\w-]+(?:\.[\w-]+)+"),
     "phone": _NUMBER,
     "card": _NUMBER,
     "api_key": _TOKEN,
@@ -41,14 +42,16 @@ class Placeholders:
         if text and MARK in text:
             self.handed_over.update(match[0] for match in PLACEHOLDER.finditer(text))
 
+    def revealed(self, live: str) -> str:
+        """Live text as it was before the replay's own recorder redacted it."""
+        return PLACEHOLDER.sub(lambda found: self.issued.get(found[0], found[0]), live) if MARK in live else live
+
     def match(self, recorded: str, live: str, new: dict[str, str], *, acting: bool) -> bool:
         """Whether `live` is `recorded` with its placeholders filled in. Pairs that this takes are added to `new`.
 
         In a tool's arguments (`acting`), a placeholder that the application was handed stands for nothing else:
         otherwise an email to the wrong address would pass for one to the right address.
         """
-        if MARK in live:
-            live = PLACEHOLDER.sub(lambda found: self.issued.get(found[0], found[0]), live)
         head, *parts = PLACEHOLDER.split(recorded)
         if not live.startswith(head):
             return False
@@ -94,7 +97,7 @@ class ScratchRedactor(Redactor):
     def using(cls, placeholders: Placeholders, config: Config) -> "ScratchRedactor":
         redactor = object.__new__(cls)
         redactor.__dict__.update(vars(_compiled(msgspec.json.encode(config.redaction))), placeholders=placeholders)
-        return redactor.for_run(isolated=True)
+        return redactor.for_run()
 
     def for_run(self, *, isolated: bool = False) -> "ScratchRedactor":
         child = super().for_run(isolated=isolated)
@@ -111,10 +114,9 @@ class ScratchRedactor(Redactor):
 
 @functools.lru_cache(maxsize=8)
 def _compiled(settings: bytes) -> Redactor:
-    redactor = Redactor.from_config(Config(redaction=msgspec.json.decode(settings, type=RedactionConfig)))
+    config = Config(redaction=msgspec.json.decode(settings, type=RedactionConfig))
     key = secrets.token_bytes()
-    redactor._key = lambda: key
-    return redactor
+    return Redactor.from_config(config, key=lambda: key)
 
 
 def _shape(kind: str, before: str, *, is_whole: bool) -> re.Pattern[str]:

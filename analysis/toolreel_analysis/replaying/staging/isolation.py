@@ -13,8 +13,8 @@ from typing import Any, Literal
 from toolreel_analysis.replaying.staging.patches import Patch, patched
 
 Exit = Literal["lookup", "network", "process"]
-Gate = Callable[[Exit, str], None]
-"""Is told how and where the application wants out, and raises unless it may."""
+Gate = Callable[[Exit, str, str | None], None]
+"""Is told how, where to and (on an open socket) where from the application wants out. It raises unless it may."""
 
 _EVENTS: dict[str, tuple[Exit, int | None]] = {  # with the position of the argument that says where
     "socket.connect": ("network", 1),
@@ -58,7 +58,7 @@ def _prepare() -> list[Patch]:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if _gate is not None and event in _EVENTS:
         way, position = _EVENTS[event]
-        _gate(way, "a copy of itself" if position is None else _place(arguments[position]))
+        _gate(way, "a copy of itself" if position is None else _place(arguments[position]), None)
 
 
 def _gated(send: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,7 +67,7 @@ def _gated(send: Callable[..., Any]) -> Callable[..., Any]:
         with suppress(OSError):
             peer = connection.getpeername() or connection.getsockname()
         if _gate is not None and peer:  # the ends of a socketpair, which wakes asyncio's loop, have no names
-            _gate("network", _place(peer))
+            _gate("network", _place(peer), _place(connection.getsockname()))
         return send(connection, *args, **kwargs)
 
     return gated
@@ -75,7 +75,7 @@ def _gated(send: Callable[..., Any]) -> Callable[..., Any]:
 
 def _fork_exec(fork_exec: Callable[..., int], command: list[object], *args: object) -> int:
     if _gate is not None:
-        _gate("process", _place(command[0]))
+        _gate("process", _place(command[0]), None)
     return fork_exec(command, *args)
 
 

@@ -9,6 +9,7 @@ from toolreel.values.codec import Json, JsonObject, encode
 from toolreel.wire import DIALECTS
 from toolreel.wire.dialect import Request
 from toolreel_analysis.replaying.staging.stage import Stage
+from toolreel_analysis.replaying.tape import BUILT_IN, is_always_intercepted
 
 _UNPRICED = (15e-6, 75e-6)  # dollars for a token in and out: a model of unknown price counts as a dear one
 _THINKING = ("thinking", "redacted_thinking")
@@ -31,7 +32,7 @@ class LiveModel:
     def is_sending(self, *, anywhere: bool = False) -> bool:
         """Whether this thread or task is waiting for the API to begin its reply."""
         calls = self._open if anywhere else [call for call in self._open if call is _sending.get()]
-        return any(all(stream._call is not call for stream in list(call.run.streams)) for call in calls)
+        return any(all(stream.call is not call for stream in list(call.run.streams)) for call in calls)
 
     def send(self, call: ModelCall) -> None:
         stage, options = self._stage, self._stage.options
@@ -48,7 +49,7 @@ class LiveModel:
 
     def ended(self, span: Span) -> None:
         """Count a model span of the replayed run, if its call was live."""
-        ended = [call for call in self._open if call.run.id == span.run_id and call._exchange is None]
+        ended = [call for call in self._open if call.run.id == span.run_id and not call.is_open]
         if call := next((call for call in ended if call is _sending.get()), ended[0] if ended else None):
             self._open.remove(call)
             self._stage.clock.live_call_ends()
@@ -64,10 +65,10 @@ class LiveModel:
         safe = {*registered, *self._stage.options.unwrapped, *(it.tool for it in spans if it.source == "server")}
         unsafe = {span.tool for span in spans if span.source == "derived" and span.outcome != "unanswered"}
         unsafe -= {*self._stage.options.unwrapped, *(span.tool for span in spans if span.source == "wrapper")}
-        uses_toolbox = any(span.source == "toolbox" for span in spans)
+        safe |= {*BUILT_IN, *(span.tool for span in spans if is_always_intercepted(span))}
         for definition in call.request.tools or ():
             name = call.dialect.tool_name(definition)
-            if name in unsafe or (name not in safe and not uses_toolbox and not _runs_on_server(definition)):
+            if name in unsafe or (name not in safe and not _runs_on_server(definition)):
                 self._stage.judge.refuse(
                     f"the tool `{name}` is not wrapped, and a live model may ask for it",
                     f"Wrap it with @toolreel.tool or, if the application runs no code for it, pass --unwrapped {name}.",

@@ -11,10 +11,10 @@ from toolreel.spans.span import Span
 from toolreel.tools.tool import registered
 from toolreel.values.codec import dumps, encode, loads
 from toolreel.wire.dialect import Request
-from toolreel_analysis.replaying.matching.compare import MISSING, Comparison, Mismatch
+from toolreel_analysis.replaying.matching.compare import MISSING, Comparison, Mismatch, is_identical
 from toolreel_analysis.replaying.matching.requests import SYSTEM_CHANGED, cause_of
 from toolreel_analysis.replaying.staging.stage import Stage
-from toolreel_analysis.replaying.tape import WRAPPERS, Step, end_of, is_unfinished
+from toolreel_analysis.replaying.tape import WRAPPERS, Step, end_of, is_always_intercepted, is_unfinished
 
 _NEARBY = 64  # how many waiting calls a request is compared with in depth
 _UNTESTED = "The model's behaviour was not tested: its replies are the recorded ones, given to other requests."
@@ -28,6 +28,7 @@ class RecordedModel:
     def answer(self, call: ModelCall) -> Reply:
         stage, judge = self._stage, self._judge
         step = self._find(call)
+        call.recorded = stage.records_requests
         stage.made(call.run, step.span)
         judge.check()
         stage.tape.steps.remove(step)
@@ -38,8 +39,7 @@ class RecordedModel:
             reply.error = stage.interruption()
         if stage.has_app:
             self._check_interceptable(step, call)
-            if step.span.reply_count:
-                stage.placeholders.hand_over(dumps(step.messages()))
+            stage.placeholders.hand_over(dumps(reply.body) if reply.body else step.span.stream)
         return reply
 
     def _find(self, call: ModelCall) -> Step:
@@ -47,12 +47,11 @@ class RecordedModel:
         stage, judge = self._stage, self._judge
         if stage.options.guards and not stage.has_app and stage.tape.steps:
             return stage.tape.steps[0]  # the guarded loop words its tools and errors in its own way
-        sent = encode(call.request)
         lane = stage.lanes.get(call.run.id)
         nearby: list[tuple[Step, Comparison, Request, Request]] = []
         for step in self._waiting(call, lane):
             recorded = step.request()
-            if encode(recorded) == sent and step.headers() in (None, call.headers):
+            if is_identical(recorded, call.request) and step.headers() in (None, call.headers):
                 return step
             if len(nearby) < _NEARBY:
                 nearby.append((step, *self._compare(step, recorded, call)))
@@ -113,7 +112,7 @@ class RecordedModel:
     def _check_interceptable(self, step: Step, call: ModelCall) -> None:
         """Stop before the application is handed a tool call that it would really run."""
         for span in self._stage.tape.asked.get((step.span.run_id, step.span.step), ()):
-            if span.tool in self._stage.options.unwrapped or span.source == "toolbox":
+            if span.tool in self._stage.options.unwrapped or is_always_intercepted(span):
                 continue
             is_unanswered = span.outcome == "unanswered" or is_unfinished(span)
             is_wrapped = span.tool in self._wrapped or (is_unanswered and bool(self._wrapped))

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import types
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,24 +10,28 @@ from typing import Any
 
 from toolreel.spans.span import Span
 from toolreel.values.codec import Json, loads
-from toolreel.values.plain import canonical, plain, revive, unrender
+from toolreel.values.plain import canonical, plain, revive
 from toolreel_analysis.replaying.matching.placeholders import MARK
 
 OPAQUE = '{"$object":'
 """In recorded JSON, the start of a value of which only the `repr` was kept."""
+
+_JSON = (str, int, float, bool, type(None), list, dict, Any, object, typing.Union, types.UnionType)
 
 
 def outcome_of(span: Span, function: Callable[..., Any] | None) -> object:
     """Return what the span's function returned, as the type that `function` declares, or raise what it raised."""
     if span.outcome != "ok" and span.error_code is not None:
         raise exception_of(span)
-    return as_declared(unrender(span.result or "", bool(span.result_is_json)), function, "return")
+    text = span.result or ""
+    value = (revive(loads(text)) if '{"$' in text else loads(text)) if span.result_is_json else text
+    return as_declared(value, function, "return")
 
 
 def as_declared(value: Any, function: Callable[..., Any] | None, name: str) -> object:
     """The value as the type of one of a function's annotations, provided that this loses and changes nothing."""
     annotation = _annotations(function).get(name) if function else None
-    if annotation is None or annotation is type(value):
+    if annotation is None:
         return value
     with suppress(Exception):  # annotations and validators are the application's, and may raise anything
         rebuilt = _validator(annotation)(value)
@@ -99,10 +104,18 @@ def _annotations(function: Callable[..., Any]) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1024)
 def _resolved(function: Callable[..., Any]) -> dict[str, Any]:
+    """The annotations that ask for more than JSON gives."""
     try:
-        return typing.get_type_hints(function)
+        hints = typing.get_type_hints(function)
     except (NameError, TypeError):  # one names a type that is imported only for type checking
-        return {name: hint for name, hint in function.__annotations__.items() if not isinstance(hint, str)}
+        hints = {name: hint for name, hint in function.__annotations__.items() if not isinstance(hint, str)}
+    return {name: hint for name, hint in hints.items() if not _is_json(hint)}
+
+
+def _is_json(hint: Any) -> bool:
+    origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    has_other_keys = origin is dict and parts[:1] not in ((), (str,), (Any,))
+    return origin in _JSON and not has_other_keys and all(map(_is_json, parts))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -58,6 +58,7 @@ class Session:
         self.live_model = LiveModel(stage, is_control=is_control)
         self._recorded_model = RecordedModel(stage)
         self._values = Values(stage, self.tools)
+        self._reached: set[str] = set()
         self._lock = threading.RLock()
 
     @contextmanager
@@ -123,6 +124,8 @@ class Session:
         """What the replayed run did, with the call at which it was stopped."""
         refused = (msgspec.structs.replace(span, outcome="error") for span in self.tools.refused)
         spans = self.stage.sink.spans | {span.span_id: span for span in refused}
+        if not self.stage.records_requests:
+            spans |= {span_id: span for span_id, span in self.stage.remade.items() if span.kind == "model"}
         return sorted(spans.values(), key=lambda span: span.seq)
 
     def _ended(self, span: Span) -> None:
@@ -147,9 +150,12 @@ class Session:
             around.append((run := run.parent).span.parent_id)
         return any(span_id in self.tools.running for span_id in around)
 
-    def _gate(self, threads: Threads, way: Exit, place: str) -> None:
+    def _gate(self, threads: Threads, way: Exit, place: str, origin: str | None) -> None:
         # A lookup is handed to another thread, which does not know whom it works for.
         if self._in_live_tool() or (way != "process" and self.live_model.is_sending(anywhere=way == "lookup")):
+            self._reached.add(place)
+            return
+        if origin in self._reached:  # a server in this process, such as a test's, answers a live call
             return
         if threads.is_bystander():
             raise PermissionError(f"toolreel is replaying in this process, so nothing may {_ATTEMPTS[way]} {place}")

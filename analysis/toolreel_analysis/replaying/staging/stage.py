@@ -17,6 +17,7 @@ from toolreel_analysis.replaying.staging.clock import Clock
 from toolreel_analysis.replaying.staging.judge import Judge
 from toolreel_analysis.replaying.staging.rebuild import outcome_of
 from toolreel_analysis.replaying.tape import Tape, end_of, is_unfinished
+from toolreel_analysis.text import one_line
 
 
 def name_of(span: Span) -> str:
@@ -33,8 +34,14 @@ class Stage:
         self.lanes: dict[str, str] = {}
         """For each live run, the recorded run that it follows. Calls are looked for there first, then anywhere."""
         self.model_calls = 0
+        self.records_requests = options.lenient or bool(options.ignore)
+        """In a strict replay, every call that goes through is the recorded one, so it need not be recorded again."""
+        self.remade: dict[str, Span] = {}
+        """The recorded calls that have been made again, by span id."""
         self.off_script = options.guards
         """Whether something has happened that the recording did not see: a live reply, a fault or a new guard."""
+        self.stopped: list[str] = []
+        """What the guards would have stopped."""
         self.checked_up_to = 0.0
         """Where the replay stopped, the `seq` before which an unmade call was really left out."""
         self._thread = threading.get_ident()
@@ -42,12 +49,17 @@ class Stage:
 
     def made(self, run: Run, span: Span) -> None:
         """A live run has made this recorded call again."""
-        self.lanes[run.id] = span.run_id
+        self.lanes[run.id], self.remade[span.span_id] = span.run_id, span
         self.placeholders.hand_over(span.result)
         self.clock.answered(end_of(span), failed=span.outcome != "ok")
         is_ordered = span.kind == "model" or (span.kind == "tool" and side_effect_of(span, self.config) != "read")
         if is_ordered and self.has_app and not self.off_script and threading.get_ident() == self._thread:
             self._check_order(span)
+
+    def is_asked_for(self, tool: Span) -> bool:
+        """Whether the reply that asked for a recorded tool call, if one did, has been given."""
+        waiting = (step.span for step in self.tape.steps)
+        return not any((span.run_id, span.step) == (tool.run_id, tool.step) for span in waiting)
 
     def extra(self, live: Span, cause: str, mismatch: Mismatch | None = None) -> None:
         """Note a call that the recording lacks, unless the recording was cut off before it."""
@@ -58,6 +70,11 @@ class Stage:
             if is_unfinished(top):
                 self.unfinished()
         self.judge.differ("extra_call", cause, live, mismatch)
+
+    def guarded(self, recorded: Span, why: str) -> None:
+        what = f"{recorded.tool} {one_line(recorded.arguments or '', 120)}" if recorded.tool else "the model call"
+        self.judge.differ("guarded", f"a guard stops the call of {name_of(recorded)}: {why}", recorded)
+        self.stopped.append(f"step {recorded.step}: {what}: {why}")
 
     def produce(self, span: Span, function: Callable[..., Any] | None) -> object:
         """Return or raise what a tool or a value's function did."""

@@ -38,6 +38,7 @@ class Tools:
         if (fault := self._faults.for_tool(live)) is not None:  # the recorded result is kept for a retry
             stage.off_script = True
             stage.clock.answered(0, failed=True)
+            self._judge.note(f"A fault was staged in `{live.tool}`.")
             return fault
         self.refused.append(live)
         runs_live = self._runs_live(call)
@@ -86,22 +87,27 @@ class Tools:
             self._judge.differ("extra_call", f"`{live.tool}` is called more often", live)
             return again
         nearest = recorded or next(iter(likely), None)
-        if nearest is None or (recorded is None and nearest.call_id != live.call_id and not stage.off_script):
+        if nearest is None or not (recorded or stage.off_script or stage.is_asked_for(nearest)):
             arguments = Mismatch(("arguments",), MISSING, loads(live.arguments or "null"))
             stage.extra(live, f"`{live.tool}` is called, and the recording has no such call", arguments)
             return None
-        comparison = self._compare(nearest, live)
-        comparison.accept()
-        causes = [(it, f"{_argument(it)} of `{live.tool}` changed") for it in comparison.mismatches]
-        self._judge.weigh("arguments", nearest, causes)
-        if not self._judge.count(comparison):
+        if nearest.arguments == live.arguments or self._accept(nearest, live):
             self.unchanged[live.span_id] = nearest
         elif recorded is None and stage.options.calls_model and stage.off_script:
             return None  # the model chose another action, of which the recording knows nothing
+        live.step = live.step or nearest.step
         waiting.remove(nearest)
         self._used.append(nearest)
         stage.made(call.run, nearest)
         return nearest
+
+    def _accept(self, recorded: Span, live: Span) -> bool:
+        """Note how the arguments differ. True if they do not, or only in what is ignored."""
+        comparison = self._compare(recorded, live)
+        comparison.accept()
+        causes = [(it, f"{_argument(it)} of `{live.tool}` changed") for it in comparison.mismatches]
+        self._judge.weigh("arguments", recorded, causes)
+        return not self._judge.count(comparison)
 
     def _used_of(self, live: Span) -> list[Span]:
         return [span for span in self._used if span.tool == live.tool]
