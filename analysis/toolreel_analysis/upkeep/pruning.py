@@ -15,7 +15,7 @@ from toolreel.store.caretaker import TICK_SECONDS
 from toolreel.store.compaction import arrange
 from toolreel.store.layout import Store, folder_of, partition
 from toolreel.store.parquet import read_file
-from toolreel.store.records import TABLES, Table
+from toolreel.store.records import PENDING, TABLES, Table
 from toolreel.store.schema import arrow_schema
 from toolreel.store.sealing import seize_journals
 from toolreel.store.snapshot import TOMBSTONES, Snapshot
@@ -47,7 +47,7 @@ class Pruned:
     inherited: int = 0
     """The erased runs' messages that stay, because a run that remains was sent them."""
     unfinished: int = 0
-    """The erased runs that were still being recorded, and so are in the store again."""
+    """The erased runs that were still being recorded, and so will be in the store again."""
 
 
 def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], object] = int) -> Pruned:
@@ -60,6 +60,7 @@ def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], objec
         return Pruned()
     _erase_elsewhere(config, erased)  # first, since only the store can say which runs they were
     with upkeep(store) as keeper:
+        unfinished = _open_runs(Snapshot.take(store)) & erased
         _interrupt_writers(store, erased)
         if store.remote:
             time.sleep(_NOTICE_SECONDS)
@@ -77,7 +78,15 @@ def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], objec
                 ) from error
         _interrupt_writers(store, erased)  # again, for history that they stored meanwhile and that has now gone
     _erase_elsewhere(config, erased)  # and what was derived meanwhile
+    report.unfinished = len(unfinished)
     return report
+
+
+def _open_runs(snapshot: Snapshot) -> set[str]:
+    spans = (
+        it for _, rows in snapshot.unsealed["spans"] for it in rows.select(["run_id", "outcome_source"]).to_pylist()
+    )
+    return {span["run_id"] for span in spans if span["outcome_source"] == PENDING}
 
 
 def _erase_elsewhere(config: Config, run_ids: set[str]) -> None:
@@ -110,9 +119,6 @@ def _rewrite(connection: Connection, keeper: Upkeep, snapshot: Snapshot, advance
     _stage_tombstones(connection, keeper)
     keeper.commit(replaced)
     report.files = len(replaced)
-    [(report.unfinished,)] = connection.sql(
-        "SELECT count(DISTINCT run_id) FROM _unsealed_spans WHERE run_id IN (FROM erased)"
-    ).fetchall()
     return report
 
 

@@ -102,9 +102,9 @@ class Caretaker:
         self._check_store()  # before rotating, so that an outage does not leave a segment for each try
         if time.monotonic() < self._next_seal:
             self._seal(writer)
-            return
-        self._seal(self._journal.rotate())
-        self._next_seal = time.monotonic() + self._interval
+        else:
+            self._seal(self._journal.rotate())
+            self._next_seal = time.monotonic() + self._interval
         self._grown |= seal_dead_writers(self._store, seconds=_CHORE_SECONDS)
         self._tidy()
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from toolreel.spans.span import Span
 from toolreel.store.caretaker import Caretaker
+from toolreel.store.exits import close_on_sigterm, close_with_worker
 from toolreel.store.layout import Store
 from toolreel.store.records import PENDING, Record
 from toolreel.store.segments import format_append, format_draft
-from toolreel.store.sigterm import close_on_sigterm
 from toolreel.store.tally import Tally
 from toolreel.store.writer import Fate, Writer
 
@@ -130,8 +130,10 @@ class Journal:
 
     def _next_segment(self) -> Writer:
         writer = self.check() or self._begin()
+        is_full = writer.descriptor >= 0
         self._open_segment(writer)
-        self._caretaker.wake()
+        if is_full:
+            self._caretaker.wake()
         return writer
 
     def _begin(self) -> Writer:
@@ -141,6 +143,7 @@ class Journal:
         try:
             self.tally.keep_in(writer.folder)
             self._caretaker.start()
+            close_with_worker(self)
         except Exception:
             writer.discard()
             raise

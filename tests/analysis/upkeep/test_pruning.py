@@ -15,6 +15,7 @@ from tests.collector.store.support import (
     application,
     everything_under,
     files,
+    look_up,
     notes,
     plain_notes,
     run_application,
@@ -145,6 +146,16 @@ def test_the_journals_of_frozen_and_dead_writers_are_reached(store, traces):
         frozen.finish()
     assert sorted(traces.runs()["status"]) == ["crashed", "ok"]
     assert plain_notes(store) == ["kept", "kept"]
+
+
+def test_a_run_that_is_still_open_is_reported_and_can_be_erased_again(store, traces):
+    with toolreel.run("agent", run_id="open"):
+        look_up("early")
+        assert prune(traces.config, ["open"]).unfinished == 1
+        look_up("late")
+    assert ("about early" in everything_under(store), "about late" in everything_under(store)) == (False, True)
+    assert prune(traces.config, ["open"]).unfinished == 0
+    assert run_ids(traces) == []
 
 
 def test_nested_runs_go_with_their_parent_and_repeated_options_are_alternatives(traces):

@@ -37,6 +37,7 @@ from toolreel.store.parquet import read_file
 from toolreel.store.snapshot import DamagedStoreWarning
 from toolreel.store.swap import upkeep
 from toolreel_analysis import Traces
+from toolreel_analysis.console import run_query
 from toolreel_analysis.upkeep import prune, verify
 
 
@@ -79,6 +80,7 @@ def test_recording_queries_detection_replay_and_upkeep(bucket, cli, tmp_path):
 
     assert "Merged 4 files into 2" in cli("compact", "--store", bucket).stderr
     assert chat.is_whole(bucket, "second")
+    assert run_query(Traces(bucket), "SELECT max(date) AS day, count(*) AS n FROM runs").table["n"].to_pylist() == [2]
     assert Traces(bucket).findings().filter(severity="high").is_empty()
     assert json.loads(cli("replay", "second", "--store", bucket, "--format", "jsonl").stdout)["verdict"] == "same"
     assert "no problems" in cli("verify", "--store", bucket).stderr

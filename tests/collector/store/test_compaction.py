@@ -5,10 +5,11 @@ from contextlib import closing
 import pyarrow.parquet as pq
 import pytest
 
-from tests.collector.store.support import DAY, NOON, Chat, files, notes, plain_notes, span, write_files
+from tests.collector.store.support import DAY, NOON, Chat, files, notes, plain_notes, run_application, span, write_files
 from toolreel.record import seams
 from toolreel.store import compaction
 from toolreel.store.compaction import FAN_IN, compact, tidy
+from toolreel.store.exits import CROWD
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 from toolreel.store.objects import Busy
@@ -45,6 +46,21 @@ def test_short_lived_processes_leave_few_files(store):
     write_files(store, *texts)
     assert len(files(store)) < FAN_IN
     assert plain_notes(store) == texts
+
+
+def test_workers_that_skip_exit_handlers_leave_few_journals(store):
+    script = """
+        import multiprocessing
+        for number in range(40):
+            worker = multiprocessing.get_context("fork").Process(target=note, args=(str(number),))
+            worker.start()
+            worker.join()
+        os._exit(0)
+    """
+    run_application(store, script)
+    assert len(list(store.glob("journal/*"))) < CROWD
+    assert len(files(store)) < FAN_IN
+    assert len(notes(store)) == 40
 
 
 def test_the_command_leaves_a_sorted_file_for_each_day(store, cli):

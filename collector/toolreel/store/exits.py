@@ -1,18 +1,38 @@
-"""Uploading on SIGTERM, of which Python would die without running its exit handlers."""
+"""The ends of a process at which Python runs no exit handlers: SIGTERM, and a `multiprocessing` worker's."""
 
 import os
 import signal
+import sys
 import threading
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from toolreel import faults
+from toolreel.store.segments import writers_in
 
 if TYPE_CHECKING:
     from toolreel.store.journal import Journal
 
+CROWD = 32
+"""How many journals may lie in a folder before a worker that ends seals them."""
+
 _journals: "WeakSet[Journal]" = WeakSet()
+
+
+def close_with_worker(journal: "Journal") -> None:
+    """Sealing loads pyarrow, which can take longer than a worker lives, so in a folder most leave it to another."""
+
+    def close() -> None:
+        with faults.Guard("shutting down"):
+            if journal.store.remote or len(writers_in(journal.store.journals)) >= CROWD:
+                journal.close()
+
+    if "multiprocessing.util" in sys.modules:
+        from multiprocessing import parent_process, util
+
+        if parent_process() is not None:
+            util.Finalize(None, close, exitpriority=0)
 
 
 def close_on_sigterm(journal: "Journal") -> None:
