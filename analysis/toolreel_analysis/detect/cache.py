@@ -22,7 +22,7 @@ import msgspec
 from toolreel.config import Config, analysis_folder
 from toolreel.store.folder import private_folder
 from toolreel.store.snapshot import Snapshot
-from toolreel_analysis.detect.catalog import Detector, with_sources
+from toolreel_analysis.detect.catalog import Detector, split
 from toolreel_analysis.detect.judging import choose, judge
 from toolreel_analysis.detect.shards import ShardMap, judge_shard
 from toolreel_analysis.detect.survey import survey
@@ -60,10 +60,7 @@ class Cache:
             chosen, skipped = choose(connection, detectors)
             running = [detector.path.stem for detector in chosen if detector.enabled]
             reusable = last is not None and (last.rules, last.running) == (rules, running)
-            across_runs, by_shard = (
-                with_sources([it for it in chosen if it.across_runs == scope and it.enabled], chosen)
-                for scope in (True, False)
-            )
+            across_runs, by_shard = split(chosen, lambda detector: detector.across_runs)
             shards = survey(connection, snapshot, read_file(self._survey) if reusable else None)
             judging = meanwhile.submit(judge, connection, across_runs)
             by_each_shard = list(map_shards(partial(judge_shard, snapshot, config, by_shard), shards))

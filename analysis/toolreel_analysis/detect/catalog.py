@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -48,6 +48,10 @@ class Detector:
         """A file whose name starts with an underscore reports nothing: it is there for detectors to read."""
         return self.name.startswith("_")
 
+    @property
+    def reads_text_in_python(self) -> bool:
+        return "injection_" in self.sql
+
     @cached_property
     def sources(self) -> set[str]:
         """The views and other detectors that it reads."""
@@ -79,7 +83,14 @@ def require_known(names: Iterable[str], known: Iterable[str], *, place: str) -> 
         raise ToolreelError(f"{place}: {name!r} is unknown. Choose from: {', '.join(known)}")
 
 
-def with_sources(wanted: list[Detector], detectors: list[Detector]) -> list[Detector]:
+def split(detectors: Sequence[Detector], test: Callable[[Detector], bool]) -> tuple[list[Detector], list[Detector]]:
+    """Those that pass a test and those that do not, each group with whatever it reads."""
+    reporting = [detector for detector in detectors if detector.enabled]
+    passing = [detector for detector in reporting if test(detector)]
+    return with_sources(passing, detectors), with_sources([it for it in reporting if it not in passing], detectors)
+
+
+def with_sources(wanted: Sequence[Detector], detectors: Sequence[Detector]) -> list[Detector]:
     """`wanted`, and as disabled detectors the others whose rows those read."""
     chosen: list[Detector] = []
     for detector in reversed(detectors):

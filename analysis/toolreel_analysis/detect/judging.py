@@ -89,7 +89,7 @@ def choose(connection: Connection, detectors: list[Detector]) -> tuple[list[Dete
 def judge(connection: Connection, detectors: Sequence[Detector]) -> None:
     """Fill the table `_found` with what the detectors find in the connection's views. Call it once a connection."""
     connection.execute(_HELPERS + _REPORTED)
-    if any("injection_" in detector.sql for detector in detectors):
+    if any(detector.reads_text_in_python for detector in detectors):
         from toolreel_analysis.detect.injection import register
 
         register(connection)

@@ -10,7 +10,7 @@ from toolreel.config import Config
 from toolreel.store.records import TABLES, Table
 from toolreel.store.schema import columns
 from toolreel.store.snapshot import Snapshot
-from toolreel_analysis.detect.catalog import Detector
+from toolreel_analysis.detect.catalog import Detector, split
 from toolreel_analysis.detect.judging import judge
 from toolreel_analysis.traces.connection import Connection, connect
 from toolreel_analysis.traces.sql import literal
@@ -47,15 +47,22 @@ class Shard:
 
 
 def judge_shard(snapshot: Snapshot, config: Config, detectors: Sequence[Detector], shard: Shard) -> "pa.Table":
-    """The findings in one shard."""
-    with connect(replace(snapshot, files=shard.files), config) as connection:
+    """The findings in one shard. Detectors that call Python run beside those that keep DuckDB busy."""
+    import pyarrow as pa
+
+    with connect(replace(snapshot, files=shard.files), config) as connection, ThreadPoolExecutor(2) as pool:
         _load(connection, shard, "\n".join(detector.sql for detector in detectors))
-        judge(connection, detectors)
-        return connection.table("_found").to_arrow_table()
+        groups = split(detectors, lambda detector: detector.reads_text_in_python)
+        return pa.concat_tables(pool.map(_judge_group, [connection.cursor() for _ in groups], groups))
+
+
+def _judge_group(cursor: Connection, detectors: Sequence[Detector]) -> "pa.Table":
+    judge(cursor, detectors)
+    return cursor.table("_found").to_arrow_table()
 
 
 def map_on_threads(function: Callable[[Shard], "pa.Table"], shards: Sequence[Shard]) -> Iterator["pa.Table"]:
-    """The default `ShardMap`. With two shards under way, DuckDB works on one while Python reads the other's text."""
+    """The default `ShardMap`. One shard is read while another is judged."""
     pool = ThreadPoolExecutor(_SHARDS_AT_ONCE)
     try:
         yield from pool.map(function, shards)
