@@ -83,6 +83,8 @@ def command(
     if any(row["status"] == "refused" for row in rows):
         raise typer.Exit(2)
     say(f"Run {'it' if len(rows) == 1 else 'them'} with: pytest {out}")
+    if app is None:
+        say("No --app was given, so name the code to run as toolreel_app among pytest's settings.")
     if finding and not forbidden:
         say(f"A pin expects its run to stay the same. To fail until it is fixed, pin it with --forbid {finding}.")
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from toolreel.redaction.rules import PLACEHOLDER
-from toolreel.values.codec import loads
+from toolreel.values.codec import digest, encode, loads
 
 _LONGEST_NAME = 100
 
@@ -14,6 +14,8 @@ def place_for(text: str, folder: Path) -> Path:
     """The file that holds this pin's run already, else a free one. It is named after the id that is in the pin."""
     identity = _identity(text)
     stem = re.sub(r"[^\w.-]+", "-", PLACEHOLDER.sub(r"\1", identity[0]), flags=re.ASCII).strip(".-")[:_LONGEST_NAME]
+    if PLACEHOLDER.search(identity[0]):  # many runs may share what is left of the id
+        stem += f"-{digest(encode(identity))[:8]}"
     names = (f"{stem or 'run'}{'' if number == 1 else f'.{number}'}.pin.json" for number in itertools.count(1))
     paths = (folder / name for name in names)
     return next(path for path in paths if not path.exists() or _identity(path.read_text("utf-8-sig")) == identity)
