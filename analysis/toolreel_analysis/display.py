@@ -59,7 +59,7 @@ def replay_html(result: "ReplayResult") -> str:
 
 def _replay_rows(result: "ReplayResult") -> Iterator[tuple[str, str]]:
     if result.reason:
-        yield "why", _text(result.reason)
+        yield "why", _text(result.cause if result.differences else result.reason)
     for difference in result.differences:
         if diff := difference.diff():
             yield "difference", _muted(difference.path) + "".join(map(_diff_line, diff.split("\n")))

@@ -27,7 +27,7 @@ def record(tickets: Iterable[Ticket], config: Config) -> None:
     live, desk = seams.Live(config), _Desk()
     try:
         with time_machine.travel(datetime.now(UTC), tick=False) as clock, seams.installed(live):
-            live.recorder.sink = SimulatedTime(live.journal, clock)
+            live.recorder.sink = SimulatedTime(live.recorder.sink, clock)
             for ticket in tickets:
                 desk.answer(ticket, clock.move_to)
     finally:

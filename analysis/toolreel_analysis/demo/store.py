@@ -11,14 +11,15 @@ import msgspec
 from toolreel.config import Config, OtelConfig, StrPath, analysis_folder, load_config
 from toolreel.errors import ToolreelError
 from toolreel.store.records import TABLES
+from toolreel.store.snapshot import TOMBSTONES
 from toolreel_analysis.demo.production import record
 from toolreel_analysis.demo.tickets import make_tickets
 from toolreel_analysis.traces.traces import Traces
 
 _ADVICE = "Name a new folder with --store."
-_REAL_SPAN = """
-SELECT 1 FROM spans ANTI JOIN (FROM spans WHERE kind = 'run' AND attributes ->> 'simulated' = 'true') USING (trace_id)
-LIMIT 1
+_ALL_SIMULATED = """
+WITH simulated AS (SELECT trace_id FROM spans WHERE kind = 'run' AND (attributes ->> 'simulated') = 'true')
+SELECT bool_and(trace_id IN (FROM simulated)) AS is_demo FROM spans
 """
 
 
@@ -56,8 +57,8 @@ def _make_room(config: Config) -> None:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise ToolreelError(f"{folder} holds files that are not the demo's. {_ADVICE}")
         return
-    if traces.rows(_REAL_SPAN):
-        raise ToolreelError(f"{folder} holds runs that are not the demo's, so it was left as it is. {_ADVICE}")
-    for part in (*(folder / table for table in TABLES), traces.store.journals, analysis_folder(config)):
+    if not traces.rows(_ALL_SIMULATED)[0]["is_demo"]:
+        raise ToolreelError(f"{folder} is not the demo's store alone, so it was left as it is. {_ADVICE}")
+    for part in (*(folder / name for name in (*TABLES, TOMBSTONES)), traces.store.journals, analysis_folder(config)):
         if part.exists():
             shutil.rmtree(part)

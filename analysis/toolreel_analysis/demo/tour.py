@@ -3,7 +3,6 @@
 import shlex
 import textwrap
 from collections import Counter
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,7 @@ import typer
 from toolreel_analysis.cli.output import print_rows
 from toolreel_analysis.demo.store import demo_config, fill
 from toolreel_analysis.demo.tickets import DAYS
-from toolreel_analysis.replaying import ReplayResult, explain, replay_recording
-from toolreel_analysis.replaying.batch.stored import ResultWriter
+from toolreel_analysis.replaying import ReplayResult, explain, replay_many
 from toolreel_analysis.traces.traces import Traces
 
 _APP = "toolreel_analysis.demo.app"
@@ -77,15 +75,9 @@ def _replay_edited(traces: Traces) -> None:
 
 
 def _replay(traces: Traces, runs: str, app: str) -> list[ReplayResult]:
-    """In this process, which has the SDK loaded already. The results are kept as a batch, for the dashboard."""
-    recordings = traces.recordings(row["run_id"] for row in traces.rows(f"SELECT run_id {runs}"))
-    results = [replay_recording(it, app=f"{_APP}:{app}", config=traces.config).without_records() for it in recordings]
-    moment = datetime.now(UTC)
-    batch_id = f"{moment:%Y%m%dT%H%M%S.%f}-demo"
-    for result in results:
-        result.app, result.batch_id, result.replayed_at = f"{_APP}:{app}", batch_id, moment.isoformat()
-    ResultWriter(traces.config, batch_id).write(results)
-    return results
+    """In this process, which has the SDK loaded already."""
+    run_ids = [row["run_id"] for row in traces.rows(f"SELECT run_id {runs}")]
+    return list(replay_many(traces, run_ids, app=f"{_APP}:{app}", workers=0))
 
 
 def _heading(text: str) -> None:

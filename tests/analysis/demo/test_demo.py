@@ -86,6 +86,12 @@ def test_a_second_demo_replaces_the_first_but_never_a_real_run(demo, tmp_path):
     assert len(traces.sql("FROM spans")) == spans
 
 
+def test_a_real_store_is_refused_even_while_it_is_empty(traces):
+    traces.store.create()
+    with pytest.raises(toolreel.ToolreelError, match="not the demo's"):
+        fill(traces.config)
+
+
 @pytest.mark.parametrize("place", [".", "notes.txt", "s3://bucket/traces"])
 def test_a_place_that_is_not_its_own_is_refused(tmp_path, place):
     (tmp_path / "notes.txt").write_text("mine")
