@@ -11,7 +11,7 @@ from toolreel.values.codec import Json
 class _FlatEvent(msgspec.Struct):
     name: str | None = None
     event_name: str | None = None
-    timestamp: int | str | None = None
+    timestamp: int | float | str | None = None
     attributes: dict[str, Any] | None = None
 
 
@@ -20,8 +20,8 @@ class _FlatSpan(msgspec.Struct):
     span_id: Id
     parent_span_id: str | None = None
     name: str | None = None
-    start_time: int | str | None = None
-    end_time: int | str | None = None
+    start_time: int | float | str | None = None
+    end_time: int | float | str | None = None
     attributes: dict[str, Any] | None = None
     scope: dict[str, Any] | None = None
     status: dict[str, Any] | None = None

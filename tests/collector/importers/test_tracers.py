@@ -79,7 +79,7 @@ CORPUS = {
     "langfuse/openai": ((1, 2, 1, 140), ("get_weather", '{"city":"Tokyo"}', "The weather in Tokyo is sunny.")),
     "langfuse/pydantic": ((3, 4, 4, 1315), ("get_pun_suggestion", '{"topic":"programming"}', "Pun idea")),
     "otlp/rag": ((1, 1, 0, 629), None),
-    "otlp/smol": ((1, 6, 2, 12448), ("web_search", '{"query":"AI 2025', None)),
+    "otlp/smol": ((1, 6, 2, 12448), ("web_search", '{"query":"AI 2025', "Observation")),
 }
 
 

@@ -9,14 +9,15 @@ from pathlib import Path
 import pytest
 
 from tests.collector.otel import agents
-from toolreel_analysis import Traces
+from toolreel_analysis import Traces, replay
 
 ROOT = Path(__file__).parents[3]
 CALLS = "SELECT step, tool, arguments, result, outcome, side_effect FROM tool_calls ORDER BY seq"
 USAGE = """SELECT step, model, stop_reason, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd
 FROM model_calls ORDER BY seq"""
 SAID = "SELECT role, text FROM messages ORDER BY seq"
-FINDINGS = "SELECT detector, severity, tool FROM findings ORDER BY ALL"
+# Tracers may drop a tool's `strict` flag, so that detector leaves their spans alone.
+FINDINGS = "SELECT detector, severity, tool FROM findings WHERE detector <> 'non_strict_tools' ORDER BY ALL"
 
 
 def recipe(heading):
@@ -34,7 +35,7 @@ def recipe(heading):
     ],
     ids=["Pydantic AI", "LangGraph", "OpenLLMetry", "the SDK's own spans"],
 )
-def test_a_received_conversation_is_the_same_as_a_recorded_one(serve, traces, cli, heading, needs, agent, name):
+def test_a_received_conversation_is_the_same_as_a_recorded_one(serve, traces, heading, needs, agent, name):
     if find_spec(needs) is None:
         pytest.skip(f"{needs} is not installed")
     server = serve("--store", "received")
@@ -52,11 +53,10 @@ def test_a_received_conversation_is_the_same_as_a_recorded_one(serve, traces, cl
 
     received = Traces("received")
     assert received.sql("SELECT agent, model_calls, tool_calls FROM runs").rows() == [(name, 4, 3)]
-    for query in (CALLS, USAGE, SAID):
+    for query in (CALLS, USAGE, SAID, FINDINGS):
         assert received.sql(query).rows() == traces.sql(query).rows()
-    if agent != "tool_runner":  # its spans leave out the tools' definitions
-        assert received.sql(FINDINGS).rows() == traces.sql(FINDINGS).rows()
     assert {"duplicate_write", "injection_suspect"} <= set(received.findings()["detector"])
+    assert replay(received, received.runs()["run_id"].item()).verdict == "same"
 
 
 MCP_CALL = """

@@ -106,6 +106,14 @@ def test_a_call_is_unanswered_only_once_its_run_has_ended(door, rows):
     assert rows("SELECT tool, outcome FROM tool_calls") == [("get_order", "unanswered")]
 
 
+def test_a_retried_request_does_not_repeat_the_calls_that_it_answers(door, rows):
+    said = [says("user", "Hi"), asks("c1", "get_order"), answers("c1", "paid")]
+    failed = chat(3, said, at=2, more={"error.type": "529"})
+    door.send(chat(2, said[:1], at=1), failed, chat(4, said, says("assistant", "Paid"), at=3), agent())
+
+    assert rows("SELECT step, tool, result FROM tool_calls") == [(1, "get_order", "paid")]
+
+
 def test_inherited_history_is_not_counted_as_calls(door, rows):
     said = [says("user", "Hi"), asks("c1", "get_order"), answers("c1", "paid"), says("assistant", "Paid")]
     door.send(chat(2, [*said, says("user", "Thanks")], says("assistant", "Welcome"), at=1), agent())

@@ -4,6 +4,7 @@ import pytest
 
 from tests.collector.otel.spans import MODEL, agent, answers, asks, chat, pairs, says, span, tool
 from toolreel.spans.cost import Usage, cost_of
+from toolreel_analysis import replay
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "get_order", "arguments": '{"order_id": 7}'}}
 SAID = [says("user", "Hi"), asks("c1", "get_order", order_id=7), answers("c1", "paid")]
@@ -124,6 +125,23 @@ def test_what_is_not_said_is_null_and_what_is_not_known_is_kept(door, rows):
     assert rows("SELECT arguments, idempotency_key, result, outcome FROM tool_calls") == [(None, None, None, "ok")]
     [(kept,)] = rows("SELECT attributes FROM model_calls")
     assert json.loads(kept).items() >= {"app.tenant": "acme", "app.sizes": [0, 1.5, False], "otel.scope": "app"}.items()
+
+
+def test_a_trace_without_content_says_what_replay_lacks(door, traces):
+    door.send(chat(2, at=1), agent())
+
+    result = replay(traces, traces.runs()["run_id"].item())
+    assert result.verdict == "unreplayable"
+    assert "content" in result.reason
+
+
+def test_a_call_that_a_framework_echoes_as_text_is_answered_by_the_next_message(door, rows):
+    call = asks("call_TzKW0123456789", "search")
+    echoed = [SAID[0], says("assistant", "Calling: call_TzKW0123456789"), says("user", "Observation: found")]
+    door.send(chat(2, SAID[:1], call, at=1), chat(3, echoed, says("assistant", "Done"), at=2), agent())
+
+    assert rows("SELECT outcome, result FROM tool_calls") == [("ok", "Observation: found")]
+    assert rows("SELECT max(echo) FROM model_calls") == [(None,)]
 
 
 def test_content_that_an_sdk_cut_short_is_kept_but_not_taken_for_messages(door, rows):

@@ -10,6 +10,7 @@ from toolreel.values.codec import JsonObject
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import ToolResult, ToolUse
 
+_DISTINCTIVE = 12  # characters of an id that text would not hold by chance
 _MOST_PARALLEL = 256  # calls of one tool, without ids, among which equal arguments are looked for
 
 
@@ -30,15 +31,19 @@ def pair(spans: list[Observed]) -> list[Call]:
     """The calls among a run's ordered model and tool spans. History that the run only inherits makes none."""
     calls: list[Call] = []
     unanswered: dict[str | None, deque[Call]] = {}
+    latest: list[Call] = []
     previous: Observed | None = None
     for model in (span for span in spans if span.role == "model"):
         if model.messages:
             start, end = echo.reply_span(ANTHROPIC, model.messages)
             if previous is not None and previous.reply is None:  # it is stored, or has no content: the echo tells
                 calls += _ask(model.messages[start:end], previous, unanswered)
+                previous = None  # if this request fails, its retry has the same echo
             _hear(model.messages[end:], model.start, unanswered)
+            if latest and len(model.messages) > end:
+                _hear_as_text(model.messages[start:end], model.messages[end], model.start, latest)
         if model.reply is not None:
-            calls += _ask([model.reply], model, unanswered)
+            calls += (latest := _ask([model.reply], model, unanswered))
             _hear([model.reply], None, unanswered)  # the results of tools that the provider runs
         if not model.failed:
             previous = model
@@ -62,6 +67,15 @@ def _hear(messages: list[JsonObject], at: int | None, unanswered: dict[str | Non
             if waiting := unanswered.get(result.id):
                 call = waiting.popleft()
                 call.result, call.answered_at = result, at
+
+
+def _hear_as_text(turn: list[JsonObject], following: JsonObject, at: int | None, calls: list[Call]) -> None:
+    """Some frameworks write a call, id and all, into the assistant's text, and its result into the next message."""
+    if (waiting := [call for call in calls if call.result is None]) and ANTHROPIC.role(following) == "user":
+        said = "".join(block.get("text") or "" for it in turn for block in it["content"] if block["type"] == "text")
+        for call in waiting[:_MOST_PARALLEL]:
+            if call.use and len(call_id := call.use.id or "") >= _DISTINCTIVE and call_id in said:
+                call.result, call.answered_at = ToolResult(call_id, following, "content"), at
 
 
 def _claim(calls: list[Call], spans: list[Observed]) -> list[Observed]:

@@ -67,12 +67,12 @@ def id_problem(name: str, trace_id: bytes, span_id: bytes) -> str | None:
     return f"the span {name[:80]!r} needs a trace id of 16 bytes and a span id of 8, neither all zero"
 
 
-def moment(value: int | str | None) -> int | None:
+def moment(value: float | str | None) -> int | None:
     """A time in nanoseconds or in ISO 8601, where it is UTC unless it says otherwise."""
     if not value:
         return None
     try:
-        if isinstance(value, int) or value.isdecimal():
+        if not isinstance(value, str) or value.isdecimal():
             if int(value) < _EARLIEST:
                 raise ValueError("it is too small for nanoseconds")
             return microseconds(int(value))
