@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 import toolreel
 from benchmarks.browser import CHROMIUM, chromium, dashboard
 from tests.dashboard.incidents import HOSTILE, HOSTILE_ID, play
+from toolreel_analysis import Traces
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH (apt-get install chromium)")
 
@@ -72,6 +73,13 @@ def test_from_the_overview_to_the_guilty_call_and_its_replay(page):
         page.get_by_role("button", name="Pinned test").click()
     assert download.value.suggested_filename.endswith(".pin.json")
     assert "tests.dashboard.incidents:handle" in json.loads(download.value.path().read_text()).values()
+
+
+def test_a_link_opens_with_its_call_in_view(page, recorded_incidents):
+    last = Traces(recorded_incidents).sql("SELECT arg_max(span_id, seq) FROM tool_calls WHERE run_id = 'loop'").item()
+    page.set_viewport_size({"width": 1440, "height": 700})
+    page.goto(f"/run?id=loop&unfold=1&span={last}")
+    expect(page.locator(".thread .selected")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_filter_lives_in_the_url_and_back_undoes_a_click(page):

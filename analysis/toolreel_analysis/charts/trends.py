@@ -65,7 +65,7 @@ def _bars(series: Series, points: list[Row], colours: dict[str, str], name: str,
         heights[point["time"]] = base + point["value"]
         stacked.append(point | {"base": base, "top": base + point["value"]})
     spec = _over_time(series, stacked, colours, name, number)
-    spec["mark"] = {"type": "rect", "xOffset": 1, "x2Offset": -1}
+    spec["mark"] = {"type": "rect", "xOffset": 0.5, "x2Offset": -0.5}
     spec["encoding"] |= {"x2": {"field": "end"}, "y2": {"field": "base"}}
     spec["encoding"]["y"] |= {"field": "top", "axis": spec["encoding"]["y"]["axis"] | axis}
     return spec

@@ -18,7 +18,7 @@ if (!window.toolreelLinks) {
     true,
   );
   const revealed = new Map();
-  new MutationObserver(() => {
+  const place = () => {
     for (const pane of document.querySelectorAll(".tr [data-pane]:not([data-placed])")) {
       pane.dataset.placed = "";
       pane.scrollTop = positions.get(pane.dataset.pane) ?? 0;
@@ -27,6 +27,9 @@ if (!window.toolreelLinks) {
       revealed.set(pane.dataset.pane, location.search);
       const [item, view] = [selected.getBoundingClientRect(), pane.getBoundingClientRect()];
       if (item.top < view.top || item.bottom > view.bottom) pane.scrollTop += item.top - view.top - 56;
+      positions.set(pane.dataset.pane, pane.scrollTop);
     }
-  }).observe(document.body, { childList: true, subtree: true });
+  };
+  new MutationObserver(() => requestAnimationFrame(place)).observe(document.body, { childList: true, subtree: true });
+  requestAnimationFrame(place);
 }
