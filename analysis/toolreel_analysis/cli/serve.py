@@ -45,6 +45,7 @@ def command(
     except OSError as error:
         raise ToolreelError(f"Cannot listen on {host} port {port}: {error.strerror}. Try --port.") from None
     with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an answer with a body waits 40 ms
         address = f"[{host}]" if ":" in host else host
         say(f"Receiving traces at http://{address}:{listener.getsockname()[1]}/v1/traces into {settings.store}")
         options = uvicorn.Config(

@@ -1,6 +1,5 @@
 """Runs, model calls and tool calls as OpenTelemetry spans. It is not imported unless the application has."""
 
-import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -73,10 +72,8 @@ def begin(span: Span, config: Config, *, referenced: bool = False, at: int | Non
         referenced: Whether its ids have been written already, as those of a tool call that a model asked for are.
         at: The start in nanoseconds, if not now.
     """
-    api = sys.modules.get("opentelemetry.trace")
-    # The public getter reads the environment and takes a microsecond when there is no provider.
-    provided = getattr(api, "_TRACER_PROVIDER", None) if api else None
-    if not (provided or (api and "OTEL_PYTHON_TRACER_PROVIDER" in os.environ)) or not config.otel.emit:
+    # The public getter reads the environment, which takes over a microsecond, each time that it finds no provider.
+    if getattr(sys.modules.get("opentelemetry.trace"), "_TRACER_PROVIDER", None) is None or not config.otel.emit:
         return None
     with _guard:
         return Emission(_start(span, referenced, at), content=config.otel.content)

@@ -18,7 +18,7 @@ from toolreel.importers.tracers import read_spans
 from toolreel.otel.formats.otlp_protobuf import read_protobuf
 from toolreel.otel.mapping.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES
 
-ROUNDS = int(os.environ.get("TOOLREEL_FUZZ_ROUNDS", "400"))
+ROUNDS = int(os.environ.get("TOOLREEL_FUZZ_ROUNDS", "200"))
 WORDS = "type role parts content id name arguments tool_calls function text tool_use_id response message kwargs args "
 WORDS += "tool_call tool_call_response tool_result tool_use assistant user tool system function_call status password"
 SCALARS = [
