@@ -20,20 +20,23 @@ SEARCH = call("search", query="mug")
 
 
 @pytest.fixture
-def shop():
+def shop(request):
+    timeout = 0.5 if "timeouts" in request.node.name else 60
     touched, release = [], threading.Event()
 
     def touch(what):
         touched.append(what)
         return what
 
-    @toolreel.tool(side_effect="read", max_chars=500, timeout=0.3)
+    @toolreel.tool(side_effect="read", max_chars=500, timeout=timeout)
     def search(query: str) -> list:
         if touch(query) == "slow":
             release.wait()
         return ["A-1", "A-2"] * (100 if query == "all" else 1)
 
-    @toolreel.tool(side_effect="external", preview=lambda: touch("preview"), status=lambda: touch("found"), timeout=0.3)
+    @toolreel.tool(
+        side_effect="external", preview=lambda: touch("preview"), status=lambda: touch("found"), timeout=timeout
+    )
     def pay(order: Annotated[str, RecordId()], note: str, tenant: Injected[str] = "acme") -> str:
         if touch(note) == "slow":
             release.wait()

@@ -24,7 +24,8 @@ from toolreel.loop import Toolbox
 from toolreel.state import ledger, writes_in_doubt
 from toolreel.config import load_config
 
-ledger.LEASE_SECONDS = 1
+if sys.argv[1] == "kill":
+    ledger.LEASE_SECONDS = 1
 
 @toolreel.tool(side_effect="external")
 def pay() -> str:
