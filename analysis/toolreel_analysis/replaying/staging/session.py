@@ -28,7 +28,7 @@ from toolreel_analysis.replaying.staging.stage import Stage
 from toolreel_analysis.replaying.staging.threads import Threads
 from toolreel_analysis.replaying.staging.tools import Tools
 from toolreel_analysis.replaying.staging.values import Values
-from toolreel_analysis.replaying.tape import Tape
+from toolreel_analysis.replaying.tape import WRAPPERS, Tape
 
 _ATTEMPTS: dict[Exit, str] = {"lookup": "connect to", "network": "connect to", "process": "start"}
 
@@ -125,7 +125,10 @@ class Session:
         refused = (msgspec.structs.replace(span, outcome="error") for span in self.tools.refused)
         spans = self.stage.sink.spans | {span.span_id: span for span in refused}
         if not self.stage.records_requests:
-            spans |= {span_id: span for span_id, span in self.stage.remade.items() if span.kind == "model"}
+            models = [span for span in self.stage.remade.values() if span.kind == "model"]
+            asked = (span for model in models for span in self.stage.tape.asked.get((model.run_id, model.step), ()))
+            unwrapped = [span for span in asked if span.source not in WRAPPERS and self.stage.has_app]
+            spans |= {span.span_id: span for span in (*models, *unwrapped)}
         return sorted(spans.values(), key=lambda span: span.seq)
 
     def _ended(self, span: Span) -> None:
