@@ -47,7 +47,8 @@ _HEAD = 200
 def effect_of_name(tool: str) -> SideEffect:
     """Class a tool by the first known verb in its name. `refund_status` reads; `update_status` does not."""
     words = [word.lower() for word in _WORDS.findall(tool)]
-    effect = next((_EFFECT_OF_VERB[word] for word in words if word in _EFFECT_OF_VERB), "unknown")
+    effects = [_EFFECT_OF_VERB[word] for word in words if word in _EFFECT_OF_VERB]
+    effect: SideEffect = effects[0] if effects else "unknown"
     return "read" if effect != "write" and len(words) == 2 and words[1] in _LOOKUP_NOUNS else effect
 
 

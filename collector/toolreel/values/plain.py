@@ -36,6 +36,13 @@ _TAGS: list[tuple[type | tuple[type, ...], str, Callable[[Any], Json], Callable[
     (Decimal, "$decimal", str, Decimal),
     (UUID, "$uuid", str, UUID),
 ]
+_BASES: list[tuple[type | tuple[type, ...], Callable[[Any], object]]] = [
+    (int, int),
+    (float, float),
+    (PurePath, str),
+    (Mapping, dict),
+    ((list, tuple), list),
+]
 _REVIVERS: dict[str, Callable[[Any], object]] = {
     **{tag: revive for _, tag, _, revive in _TAGS},
     "$float": float,
@@ -46,7 +53,7 @@ _REVIVERS: dict[str, Callable[[Any], object]] = {
 
 def plain(value: object) -> Json:
     """A JSON-ready copy of any value. It never raises and never consumes an iterator."""
-    return _walk(value, False, set())
+    return _Walk(canonical=False).into(value)
 
 
 def canonical(value: object) -> str:
@@ -61,7 +68,7 @@ def encode_canonical(value: object) -> bytes:
             return encode_sorted(copy)
     except Exception:  # see `_encode`
         pass
-    return encode_sorted(_walk(value, True, set()))
+    return encode_sorted(_Walk(canonical=True).into(value))
 
 
 def revive(value: Json) -> Any:
@@ -102,34 +109,45 @@ def unrender(text: str, is_json: bool) -> Any:
     return revive(loads(text)) if is_json else text
 
 
-def _walk(value: Any, canonical: bool, path: set[int]) -> Json:
-    kind = type(value)
-    if kind is str:
-        return value if value.isascii() or mend(value) == value else {"$text": value.encode("unicode_escape").decode()}
-    if kind is int:
-        return value if -_MAX_INT < value < _MAX_INT else {"$int": hex(value)}
-    if kind is float:
-        if not math.isfinite(value):
-            return {"$float": repr(value)}
-        return _whole(value) if canonical else value
-    if value is None or kind is bool:
-        return value
-    identity = id(value)
-    if identity in path or len(path) >= MAX_DEPTH:
-        return {"$circular" if identity in path else "$too_deep": kind.__name__}
-    path.add(identity)
-    walked: Json
-    if kind is dict:
-        walked = {_key(key, value): _walk(item, canonical, path) for key, item in list(value.items())}
-    elif kind is list or kind is tuple:
-        walked = [_walk(item, canonical, path) for item in value]
-    else:
+class _Walk:
+    """One pass over a value. What lies on a cycle is spelled out once, or a dense graph would never finish."""
+
+    def __init__(self, *, canonical: bool) -> None:
+        self._canonical = canonical
+        self._entered: dict[int, object] = {}  # holds each, so that its id is not given to another
+        self._cycles = 0
+
+    def into(self, value: Any, depth: int = 0) -> Json:
+        kind = type(value)
+        if kind is str:
+            is_whole = value.isascii() or mend(value) == value
+            return value if is_whole else {"$text": value.encode("unicode_escape").decode()}
+        if kind is int:
+            return value if -_MAX_INT < value < _MAX_INT else {"$int": hex(value)}
+        if kind is float:
+            if not math.isfinite(value):
+                return {"$float": repr(value)}
+            return _whole(value) if self._canonical else value
+        if value is None or kind is bool:
+            return value
+        if id(value) in self._entered or depth >= MAX_DEPTH:
+            self._cycles += 1
+            return {"$circular" if depth < MAX_DEPTH else "$too_deep": kind.__name__}
+        self._entered[id(value)], cycles = value, self._cycles
+        walked = self._parts(value, depth + 1)
+        if cycles == self._cycles:
+            del self._entered[id(value)]
+        return walked
+
+    def _parts(self, value: Any, depth: int) -> Json:
+        if type(value) is dict:
+            return {_key(key, value): self.into(item, depth) for key, item in list(value.items())}
+        if type(value) in (list, tuple):
+            return [self.into(item, depth) for item in value]
         try:
-            walked = _walk(_simpler(value, canonical), canonical, path)
+            return self.into(_simpler(value, self._canonical), depth)
         except Exception:  # the application's own `__repr__` or serializer failed
-            walked = {"$object": object.__repr__(value)}
-    path.remove(identity)
-    return walked
+            return {"$object": object.__repr__(value)}
 
 
 def _whole(number: float) -> float:
@@ -154,7 +172,7 @@ def _simpler(value: Any, canonical: bool) -> object:
             return {tag: spell(value)}
     if isinstance(value, str):
         return str.__str__(value)
-    for kinds, convert in ((int, int), (float, float), (PurePath, str), (Mapping, dict), ((list, tuple), list)):
+    for kinds, convert in _BASES:
         if isinstance(value, kinds):
             return convert(value)
     return _contents(value)
@@ -167,4 +185,6 @@ def _contents(value: Any) -> object:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(type(value), "model_dump"):
         return value.model_dump(by_alias=True, warnings=False)
+    if hasattr(type(value), "tolist"):  # an array, whose repr leaves out its middle
+        return value.tolist()
     return {"$object": repr(value)}

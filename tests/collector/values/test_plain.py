@@ -103,3 +103,16 @@ def test_iterators_broken_objects_and_deep_nesting_are_harmless():
         deep = [deep]
     assert "Broken" in canonical([items, Broken(), deep])
     assert list(items) == [1]
+
+
+def test_a_densely_circular_value_is_spelled_out_once():
+    people = [{"id": at} for at in range(30)]
+    for person in people:
+        person["friends"] = [other for other in people if other is not person]
+    assert canonical(people).count('"id"') == len(people)
+    assert plain([shared := [1], shared]) == [[1], [1]]
+
+
+def test_an_array_is_kept_whole():
+    numpy = pytest.importorskip("numpy")
+    assert plain([numpy.int64(3), numpy.arange(2000)]) == [3, list(range(2000))]
