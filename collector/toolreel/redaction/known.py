@@ -4,6 +4,8 @@ import json
 import os
 import re
 import threading
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +14,8 @@ import re2
 from toolreel.redaction.rules import BUILT_IN
 
 _MOST = 512
+_MOST_LASTING = 128
+_MOST_FRESH = 24
 _LONGEST = 512
 
 _OPTIONS = re2.Options()
@@ -21,46 +25,75 @@ os.register_at_fork(before=_adding.acquire, after_in_parent=_adding.release, aft
 
 
 class KnownSecrets:
-    """The latest secrets, with one pattern that finds each of them, escaped or not."""
+    """The latest secrets, each found whether it is escaped or not.
 
-    __slots__ = ("_spellings", "pattern")
+    Compiling takes milliseconds, so new spellings are looked for one by one until there are enough for a new pattern.
+    """
+
+    __slots__ = ("_fresh", "_lasting", "_pattern", "spellings")
 
     def __init__(self) -> None:
-        self._spellings: dict[str, str] = {}
-        self.pattern: Any = None
+        self.spellings: dict[bytes, str] = {}
+        self._lasting: dict[bytes, str] = {}
+        self._fresh: tuple[bytes, ...] = ()
+        self._pattern: Any = None
 
-    def add(self, secret: str) -> None:
-        if secret in self._spellings or len(secret) > _LONGEST:
+    def add(self, secret: str, *, lasting: bool = False) -> None:
+        """Remember a secret. A `lasting` one is pushed out only by others of its kind."""
+        if secret.encode() in (self._lasting if lasting else self.spellings) or len(secret) > _LONGEST:
             return
         escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
         forms = (secret, escaped, json.dumps(escaped, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1])
+        added = dict.fromkeys(map(str.encode, (*forms, quote(secret, safe=""))), secret)
         with _adding:
-            latest = dict(list(self._spellings.items())[-_MOST:])
-            self._spellings = latest | dict.fromkeys((*forms, quote(secret, safe="")), secret)
-            longest_first = sorted(self._spellings, key=len, reverse=True)
-            self.pattern = re2.compile("|".join(map(re2.escape, longest_first)).encode(), _OPTIONS)
+            if lasting:
+                self._lasting = _latest(self._lasting, _MOST_LASTING) | added
+            self.spellings |= added
+            self._fresh += tuple(added)
+            if len(self._fresh) > _MOST_FRESH:
+                self.spellings = self._lasting | _latest(self.spellings, _MOST)
+                longest_first = sorted(self.spellings, key=len, reverse=True)
+                self._pattern = re2.compile(b"|".join(map(re2.escape, longest_first)), _OPTIONS)
+                self._fresh = ()
 
-    def find(self, data: bytes) -> list[tuple[int, int, str]]:
+    def occur_in(self, data: bytes) -> bool:
+        if any(map(data.__contains__, self._fresh)):
+            return True
+        return self._pattern is not None and self._pattern.search(data) is not None
+
+    def find(self, data: bytes) -> Iterator[tuple[int, int, str]]:
         """Where each secret stands in UTF-8 text. A weak one counts only as a word of its own."""
-        found = []
-        for match in self.pattern.finditer(data) if self.pattern else ():
-            start, end = match.span()
-            secret = self._spellings.get(spelling := match.group().decode(), spelling)
+        for start, end in self._places(data):
+            secret = self.spellings.get(spelling := data[start:end]) or spelling.decode()
             inside_word = _ENDS_WORD.search(data[max(start - 2, 0) : start]) or _STARTS_WORD.match(data, end)
             if is_distinctive(secret) or not inside_word:
-                found.append((start, end, secret))
-        return found
+                yield start, end, secret
+
+    def _places(self, data: bytes) -> Iterator[tuple[int, int]]:
+        for spelling in self._fresh:
+            end = 0
+            while (start := data.find(spelling, end)) >= 0:
+                yield start, (end := start + len(spelling))
+        for match in self._pattern.finditer(data) if self._pattern else ():
+            yield match.span()
+
+
+def _latest(spellings: dict[bytes, str], most: int) -> dict[bytes, str]:
+    return dict(list(spellings.items())[-most:])
 
 
 _ENDS_WORD = re.compile(rb"(?<!\\)\w\Z")
 _STARTS_WORD = re.compile(rb"\w")
+_MIXED_CASE = re.compile(r"[a-z][A-Z]")
 
 
 def is_distinctive(secret: str) -> bool:
     """Whether the same text elsewhere is surely the secret, and not an ordinary word or number."""
     if len(secret) >= 16:
         return True
-    return len(secret) >= 7 and not secret.isdigit() and not secret.replace("_", "").isalpha()
+    if len(secret) < 7 or secret.isdigit():
+        return False
+    return not secret.replace("_", "").isalpha() or len(_MIXED_CASE.findall(secret)) > 1
 
 
 EVERYWHERE = KnownSecrets()
@@ -69,6 +102,11 @@ EVERYWHERE = KnownSecrets()
 
 def learn_credential(secret: str) -> None:
     """Keep a client's own key out of the store, whatever it looks like, unless it is a word such as "test"."""
-    has_rule = any(rule.kind == "api_key" and re2.fullmatch(rule.pattern, secret) for rule in BUILT_IN)
-    if is_distinctive(secret) and not has_rule:
-        EVERYWHERE.add(secret)
+    if _needs_remembering(secret):
+        EVERYWHERE.add(secret, lasting=True)
+
+
+@lru_cache(maxsize=_MOST_LASTING)
+def _needs_remembering(credential: str) -> bool:
+    has_rule = any(rule.kind == "api_key" and re2.fullmatch(rule.pattern, credential) for rule in BUILT_IN)
+    return not has_rule and (is_distinctive(credential) or (credential.isdigit() and len(credential) >= 8))

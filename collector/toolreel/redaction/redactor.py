@@ -1,5 +1,6 @@
 """Finds secrets in text and JSON and puts placeholders in their place."""
 
+import base64
 import hmac
 import re
 import secrets
@@ -13,16 +14,19 @@ from toolreel import faults
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.redaction.known import EVERYWHERE, KnownSecrets, is_distinctive
-from toolreel.redaction.rules import BUILT_IN, PLACEHOLDER, SECRET_NAMES, Rule
+from toolreel.redaction.rules import BUILT_IN, PLACEHOLDER, SECRET_NAMES, Rule, is_ordinary
 from toolreel.state.database import Database
 from toolreel.state.redaction_key import redaction_key
 from toolreel.values.codec import Json, encode, loads, mend
+from toolreel.values.plain import revive
 
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")  # no digits, so that no rule matches a placeholder
 _STRING_OR_ESCAPE = re.compile(rb'\\.|"')
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
 _MIN_LEARNED = 4
-_MIN_TOKEN = 16  # a shorter value of an argument named `token` is a currency or a word
+_LONG_NAME = 16
+_SHORTEST_CARD = 13
+_TAGGED_TEXT = ({"$bytes"}, {"$text"})
 
 _Hit = tuple[int, int, str, str]  # start and end in bytes, kind, secret
 
@@ -32,14 +36,18 @@ class Redactor:
 
     def __init__(self, key: Callable[[], bytes], *, rules: Sequence[Rule] = (), fields: Sequence[str] = ()) -> None:
         names = "|".join([SECRET_NAMES, *map(re.escape, fields)])
-        named = rf"""["'](?i:{names})["']\s*:\s*(?:"((?:[^"\\]|\\.)+)"|'([^'\\]+)'|(\d+)\b)"""
+        field = rf"""(?:^|[^\w-]|\\[nrt])((?i:{names}))"""
         self._key = key
-        self._is_secret_name = re.compile(names, re.IGNORECASE).fullmatch
-        self._rules = [*BUILT_IN, *rules, Rule("secret", named)]
+        self._is_secret_name = re.compile(SECRET_NAMES, re.IGNORECASE).fullmatch
+        self._own_names = {name.lower() for name in fields}
+        # A field as JSON, a dict's repr, a keyword argument or an assignment writes it.
+        self._named = rf"""{field}(?:["']\s*:\s*| ?= ?)(?:"((?:[^"\\]|\\.)+)"|'((?:[^'\\]|\\.)+)'|(\d+)\b)"""
+        self._rules = [*BUILT_IN, *rules]
         gate = re2.Set.SearchSet()
         for rule in self._rules:
             gate.Add(rule.pattern.encode())
-        gate.Add(rf"""["'](?i:{names}|token)\\*["']\s*:""".encode())  # also sees into JSON inside JSON
+        # The last entry also sees into JSON inside JSON, and lets encoded bytes through to be looked at.
+        gate.Add(rf"""{field}(?:\\*["']\s*:| ?=\s*\\*["'\d])|"\$bytes":""".encode())
         gate.Compile()
         self._matching_rules = gate._set.Match  # the public method only wraps this, at a third of the cost of a scan
         self._has_own_rules = bool(rules)
@@ -73,15 +81,23 @@ class Redactor:
     def learn(self, secret: str) -> None:
         """Replace this value from now on, wherever it appears."""
         if len(secret) >= _MIN_LEARNED and not PLACEHOLDER.search(secret):
-            (self._everywhere if is_distinctive(secret) else self._here).add(mend(secret))
+            self._here.add(secret := mend(secret))  # where other runs' secrets cannot push it out
+            if is_distinctive(secret):
+                self._everywhere.add(secret)
+
+    def learn_arguments(self, data: bytes) -> None:
+        """Remember the secrets that some encoded arguments name."""
+        if self._matching_rules(data):
+            for secret in self._named_values(loads(data)):
+                self.learn(secret)
 
     def suspects(self, data: bytes) -> bool:
         """False if there is surely nothing to replace in this UTF-8 text or JSON."""
         if self._matching_rules(data):
             return True
-        if self._everywhere.pattern is not None and self._everywhere.pattern.search(data):
+        if self._everywhere.spellings and self._everywhere.occur_in(data):
             return True
-        return self._here.pattern is not None and self._here.pattern.search(data) is not None
+        return self._here.occur_in(data) if self._here.spellings else False
 
     def text(self, text: str) -> str:
         """Redact free text. If it is JSON, it stays JSON."""
@@ -91,8 +107,13 @@ class Redactor:
         return self._replace(data) if self.suspects(data) else data
 
     def name(self, name: str) -> str:
-        """Redact an id or a name. A short one is left alone, even if it is also somebody's weak password."""
-        return self.text(name) if len(name) >= _MIN_TOKEN or not name.isascii() else name
+        """Redact an id or a name. A short one that is also somebody's weak password is left alone."""
+        if len(name) >= _LONG_NAME or not name.isascii():
+            return self.text(name)
+        known = self._everywhere
+        may_be_card = len(name) >= _SHORTEST_CARD and name[-_SHORTEST_CARD:].isdigit()
+        may_be_key = known.spellings and is_distinctive(name) and known.occur_in(name.encode())
+        return self.text(name) if may_be_card or may_be_key else name
 
     def json(self, data: bytes, *, arguments: bool = False, spaced: bool = False) -> bytes:
         """Redact encoded JSON. In a call's `arguments`, even a weak password is remembered for the rest of the run."""
@@ -112,15 +133,22 @@ class Redactor:
         code = hmac.digest(self._key(), mend(secret).encode(), "sha256").hex()[:14].translate(_LETTERS)
         return f"[redacted:{kind}:{code}]"
 
-    def _names_secret(self, name: str, value: Json) -> bool:
-        if type(value) not in (str, int) or value == "" or len(name) > 64:
-            return False
-        return bool(self._is_secret_name(name)) or (name.lower() == "token" and len(str(value)) >= _MIN_TOKEN)
+    def _secret_in(self, name: str, value: Json) -> str | None:
+        """A field's value as text, if its name makes it a secret."""
+        is_own = name.lower() in self._own_names
+        if not is_own and (len(name) > 64 or not self._is_secret_name(name)):
+            return None
+        if isinstance(value, dict) and value.keys() in _TAGGED_TEXT:
+            value = revive(value)
+            value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+        if type(value) not in (str, int) or value == "":
+            return None
+        return str(value) if is_own or not is_ordinary(name, str(value)) else None
 
     def _named_values(self, value: Json) -> Iterator[str]:
         if isinstance(value, dict):
             for name, item in value.items():
-                yield from [str(item)] if self._names_secret(name, item) else self._named_values(item)
+                yield from [secret] if (secret := self._secret_in(name, item)) else self._named_values(item)
         elif isinstance(value, list):
             for item in value:
                 yield from self._named_values(item)
@@ -132,13 +160,17 @@ class Redactor:
             return [self._walk(item) for item in value]
         if isinstance(value, dict):
             return dict(map(self._field, value, value.values()))
-        if type(value) is int and value > 10**12 and (text := self.text(str(value))) != str(value):
-            return text
+        if isinstance(value, int | float) and 10**12 < value < 10**19 and value % 1 == 0:
+            return text if not (text := self.text(str(int(value)))).isdigit() else value
         return value
 
     def _field(self, name: str, value: Json) -> tuple[str, Json]:
-        if self._names_secret(name, value):
-            return name, self._whole(str(value))
+        if secret := self._secret_in(name, value):
+            return self.name(name), self._whole(secret)
+        if name == "$bytes" and isinstance(data := revive({name: value}), bytes):
+            return name, value if (redacted := self.utf8(data)) == data else base64.b64encode(redacted).decode()
+        if name.lower().endswith("authorization") and isinstance(value, str):  # its rule needs to see the name
+            return name, self.text(f"authorization:{value}").partition(":")[2]
         # A weak password such as "user" or "text" must not change the structure of a message.
         if name in ("role", "type") and isinstance(value, str) and value.replace("_", "").isalpha():
             return name, value
@@ -150,16 +182,27 @@ class Redactor:
 
     def _hits(self, data: bytes) -> Iterator[_Hit]:
         for index in sorted(self._matching_rules(data)):
-            if index == len(self._rules):
-                continue
-            kind, pattern, confirm = self._rules[index]
-            for match in re2.compile(pattern.encode()).finditer(data):
-                group = next((at for at, text in enumerate(match.groups(), 1) if text is not None), 0)
-                secret = match.group(group).decode(errors="replace")
-                if secret and (confirm is None or confirm(secret)):
-                    yield *match.span(group), kind, self._meant(kind, secret)
+            yield from self._rule_hits(self._rules[index], data) if index < len(self._rules) else self._named_hits(data)
         for known in {self._everywhere, self._here}:
             yield from ((start, end, "secret", secret) for start, end, secret in known.find(data))
+
+    def _rule_hits(self, rule: Rule, data: bytes) -> Iterator[_Hit]:
+        search, at = re2.compile(rule.pattern.encode()).search, 0
+        while at < len(data) and (match := search(data, at)):
+            group = next((number for number, text in enumerate(match.groups(), 1) if text is not None), 0)
+            start, end = match.span(group)
+            secret = data[start:end].decode(errors="replace")
+            if secret and (rule.confirm is None or rule.confirm(secret)):
+                yield start, end, rule.kind, self._meant(rule.kind, secret)
+                at = end
+            else:  # a card may begin inside digits that are none
+                at = max(start, match.start()) + 1
+
+    def _named_hits(self, data: bytes) -> Iterator[_Hit]:
+        for match in re2.compile(self._named.encode()).finditer(data):
+            start, end = match.span(match.lastindex)
+            if secret := self._secret_in(match[1].decode(), data[start:end].decode(errors="replace")):
+                yield start, end, "secret", self._meant("secret", secret)
 
     def _meant(self, kind: str, secret: str) -> str:
         """The secret itself, however it was spelled, so that equal secrets get equal placeholders."""
@@ -191,6 +234,7 @@ class Redactor:
 
 class _Trusting(Redactor):
     _has_own_rules = False
+    _everywhere = KnownSecrets()
 
     def suspects(self, data: bytes) -> bool:
         return False

@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from toolreel import ToolreelError
 from toolreel.config import load_config
+from toolreel.redaction.known import learn_credential
 from toolreel.redaction.redactor import Redactor
 from toolreel.redaction.rules import PLACEHOLDER
+from toolreel.values.plain import plain, revive
 
 # Put together here, so that no secret scanner takes this file for a leak.
 SECRETS = [
@@ -123,3 +125,63 @@ def test_processes_on_one_state_share_the_key(store):
     first, second = (Redactor.from_config(load_config(store=store)) for _ in range(2))
     assert first.text(SECRETS[0]) == second.text(SECRETS[0])
     assert not store.exists()
+
+
+@pytest.mark.parametrize(
+    ("value", "secret"),
+    [
+        ({"headers": {"Authorization": "Basic dXNlcjpwdzEyMw=="}}, "dXNl"),
+        ({"type": "mcp", "authorization": "q8Zr1v0KpL3mN7xW2yB5tC9d"}, "q8Zr"),
+        ({"content": '{"token": "q8Zr1v0KpL3mN7xW"}'}, "q8Zr"),
+        ({"$object": "Login(user='ann', password='tulips')"}, "tulips"),
+        ('cat .env\nDB_PASSWORD="tulips"', "tulips"),
+        ("curl -H 'x-api-key: q8Zr1v0KpL3mN7xW'", "q8Zr"),
+        ({"password": b"tulips"}, "dHVsaXBz"),
+        ("expires 2027 4242 4242 4242 4242", "4242"),
+        ("card%3D4242424242424242", "4242"),
+        ("4242424242424242_visa.pdf", "4242"),
+        ("6205 5000 0000 0000 004", "6205"),
+        ({"card": 4242424242424242.0}, "4242"),
+    ],
+)
+def test_a_secret_is_found_however_a_program_spells_it(redactor, value, secret):
+    once = redactor.json(json.dumps(plain(value)).encode())
+    assert secret not in once.decode()
+    assert redactor.json(once) == once
+
+
+def test_a_key_in_bytes_is_replaced_and_the_rest_kept(redactor):
+    redacted = redactor.json(json.dumps(plain(b"\xff\xfe KEY=" + SECRETS[0].encode())).encode())
+    assert revive(json.loads(redacted)) == b"\xff\xfe KEY=" + redactor.text(SECRETS[0]).encode()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"pwd": "/home/ann/project"},
+        {"pin": 13},
+        {"has_password": 1, "is_secret": "false", "password": "********"},
+        {"authorization": "Approved by the manager on Monday"},
+        {"url": "http://localhost:8080?to=ann@example.com"},
+    ],
+)
+def test_ordinary_values_under_suspect_names_are_kept(redactor, value):
+    text = json.dumps(value)
+    assert (redactor.text(text), redactor.json(text.encode(), arguments=True)) == (text, text.encode())
+
+
+@pytest.mark.parametrize("key", ["sk-1234", "qWeRtYuIop", "90817263"])
+def test_a_short_client_key_is_replaced_however_many_secrets_follow(key):
+    shared = Redactor(lambda: b"key")
+    learn_credential(key)
+    run = shared.for_run()
+    run.learn("mine-2027")
+    shared.for_run().json(json.dumps([{"password": f"other-{at}"} for at in range(1500)]).encode())
+    assert PLACEHOLDER.sub("_", run.text(f"{key} mine-2027 other-1400")) == "_ _ _"
+
+
+def test_a_short_id_is_redacted_only_for_a_sure_secret(redactor):
+    redactor.learn("1234")
+    redactor.learn("sk-5678")
+    names = [PLACEHOLDER.sub("_", redactor.name(name)) for name in ("1234", "sk-5678", "378282246310005")]
+    assert names == ["1234", "_", "_"]
