@@ -4,12 +4,14 @@ from typing import Any
 
 import httpx2
 
+from toolreel import faults
 from toolreel.record.http import watch
 from toolreel.record.model_call import ModelCall, open_model_call
 from toolreel.values.codec import encode, loads
 from toolreel.wire import OPENAI_CHAT, OPENAI_RESPONSES
 
 _ENDPOINTS = {"/chat/completions": OPENAI_CHAT, "/responses": OPENAI_RESPONSES}
+_SDK_HEADERS = {"x-stainless-lang", "x-stainless-retry-count"}
 
 
 def attach(client: Any) -> None:
@@ -22,13 +24,12 @@ def attach(client: Any) -> None:
 
 class Seam(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     def __init__(self, inner: Any) -> None:
-        self._inner = inner
+        self._inner: httpx2.BaseTransport = inner
+        self._inner_async: httpx2.AsyncBaseTransport = inner
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        response: httpx2.Response
         if (call := _open(request)) is None:
-            response = self._inner.handle_request(request)
-            return response
+            return self._inner.handle_request(request)
         with call.attempt() as reply:
             response = reply.to_response(request) if reply else self._inner.handle_request(_outgoing(request, call))
             if not response.is_success:
@@ -37,12 +38,10 @@ class Seam(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         return response
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        response: httpx2.Response
         if (call := _open(request)) is None:
-            response = await self._inner.handle_async_request(request)
-            return response
+            return await self._inner_async.handle_async_request(request)
         with call.attempt() as reply:
-            send = self._inner.handle_async_request
+            send = self._inner_async.handle_async_request
             response = reply.to_response(request) if reply else await send(_outgoing(request, call))
             if not response.is_success:
                 await response.aread()
@@ -53,15 +52,18 @@ class Seam(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self._inner.close()
 
     async def aclose(self) -> None:
-        await self._inner.aclose()
+        await self._inner_async.aclose()
 
 
 def _open(request: httpx2.Request) -> ModelCall | None:
     dialect = next((dialect for path, dialect in _ENDPOINTS.items() if request.url.path.endswith(path)), None)
-    if dialect is None or request.method != "POST":
+    # The application may use the same HTTP client for other services.
+    if dialect is None or request.method != "POST" or not _SDK_HEADERS & request.headers.keys():
         return None
-    retries = int(request.headers.get("x-stainless-retry-count", 0))
-    return open_model_call(dialect, loads(request.content), request.headers, retries=retries)
+    with faults.Guard("recording a model call"):
+        retries = int(request.headers.get("x-stainless-retry-count", 0))
+        return open_model_call(dialect, loads(request.content), request.headers, retries=retries)
+    return None
 
 
 def _outgoing(request: httpx2.Request, call: ModelCall) -> httpx2.Request:
@@ -69,4 +71,4 @@ def _outgoing(request: httpx2.Request, call: ModelCall) -> httpx2.Request:
         return request
     headers = [(name, value) for name, value in request.headers.multi_items() if name != "content-length"]
     content = encode(call.body)
-    return httpx2.Request(request.method, request.url, headers=headers, content=content, extensions=request.extensions)
+    return type(request)(request.method, request.url, headers=headers, content=content, extensions=request.extensions)

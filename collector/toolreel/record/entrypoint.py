@@ -2,10 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import aclosing, closing, contextmanager
 from typing import Any, TypeVar, overload
 
+from toolreel import faults
 from toolreel.errors import ToolreelError
 from toolreel.record.runs import RunBlock
 from toolreel.spans.attributes import annotate
@@ -63,11 +64,16 @@ def entrypoint(
             def pick(source: Source | None) -> Any:
                 return bound.arguments[source] if isinstance(source, str) else source and source(bound.arguments)
 
+            def pick_tag(source: Source) -> Any:
+                with faults.Guard("computing a tag"):
+                    return pick(source)
+                return None
+
             block = RunBlock(
                 name or function.__name__,
                 run_id=pick(run_id),
                 conversation_id=pick(conversation_id),
-                tags={tag: pick(source) for tag, source in (tags or {}).items()},
+                tags={tag: pick_tag(source) for tag, source in (tags or {}).items()},
                 source="entrypoint",
                 arguments=arguments,
             )
@@ -92,28 +98,52 @@ def _wrapper_for(function: Callable[..., Any], open_block: Callable[..., RunBloc
             block.returned(value := await function(*args, **kwargs))
             return value
 
-    def generate(*args: Any, **kwargs: Any) -> Iterator[Any]:
+    if inspect.isasyncgenfunction(function):
+        return _async_generator_for(function, open_block)
+    if inspect.isgeneratorfunction(function):
+        return _generator_for(function, open_block)
+    return call_async if inspect.iscoroutinefunction(function) else call
+
+
+def _generator_for(function: Callable[..., Any], open_block: Callable[..., RunBlock]) -> Callable[..., Any]:
+    def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         with (
             open_block(*args, **kwargs) as block,
             _Yields(block) as yields,
             closing(function(*args, **kwargs)) as items,
         ):
-            for item in items:
-                with yields.paused_for(item):
-                    yield item
+            resume, given = items.send, None
+            while True:
+                try:
+                    item = resume(given)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    with yields.paused_for(item):
+                        resume, given = items.send, (yield item)
+                except Exception as thrown:
+                    resume, given = items.throw, thrown
 
-    async def generate_async(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+    return generate
+
+
+def _async_generator_for(function: Callable[..., Any], open_block: Callable[..., RunBlock]) -> Callable[..., Any]:
+    async def generate(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with open_block(*args, **kwargs) as block, _Yields(block) as yields:
             async with aclosing(function(*args, **kwargs)) as items:
-                async for item in items:
-                    with yields.paused_for(item):
-                        yield item
+                resume, given = items.asend, None
+                while True:
+                    try:
+                        item = await resume(given)
+                    except StopAsyncIteration:
+                        return
+                    try:
+                        with yields.paused_for(item):
+                            resume, given = items.asend, (yield item)
+                    except Exception as thrown:
+                        resume, given = items.athrow, thrown
 
-    if inspect.isasyncgenfunction(function):
-        return generate_async
-    if inspect.isgeneratorfunction(function):
-        return generate
-    return call_async if inspect.iscoroutinefunction(function) else call
+    return generate
 
 
 class _Yields:

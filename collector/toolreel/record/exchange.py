@@ -88,7 +88,7 @@ class Exchange:
 
 def learn_passwords(dialect: Dialect, history: list[JsonObject], redactor: Redactor) -> None:
     """Have the redactor remember the secrets that calls in this history name, before any of it is stored."""
-    redactor.json(encode([use.arguments for message in history for use in dialect.tool_uses(message)]), arguments=True)
+    redactor.learn_arguments(encode([use.arguments for message in history for use in dialect.tool_uses(message)]))
 
 
 def describe_request(span: Span, dialect: Dialect, request: Request) -> None:

@@ -1,6 +1,9 @@
 """A model API's HTTP response: watched as it arrives, or made up from a recording."""
 
 import asyncio
+import functools
+import os
+import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
@@ -40,12 +43,15 @@ class Reply:
         if self.status is None:
             assert self.error is not None
             raise self.error
+        library = _library_of(request)
+        respond: type[httpx2.Response] = library.Response
         if self.events is not None:
             headers = {"content-type": "text/event-stream"} | self.headers
-            return httpx2.Response(self.status, headers=headers, stream=_Playback(self), request=request)
+            stream = _stream_class(_Playback, library)(self)
+            return respond(self.status, headers=headers, stream=stream, request=request)
         content = self.body.encode() if isinstance(self.body, str) else encode(self.body)
         headers = {"content-type": "application/json"} | self.headers
-        return httpx2.Response(self.status, headers=headers, content=content, request=request)
+        return respond(self.status, headers=headers, content=content, request=request)
 
 
 def watch(call: "ModelCall", response: httpx2.Response) -> None:
@@ -56,20 +62,25 @@ def watch(call: "ModelCall", response: httpx2.Response) -> None:
         if response.is_stream_consumed:
             call.end(_reply(call, response.status_code, response.headers, response.content))
         else:
-            response.stream = StreamTee(call, response)
+            response.stream = _stream_class(StreamTee, _library_of(response))(call, response)
 
 
-class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+class StreamTee:
     """Passes a body through unchanged and keeps a copy."""
 
     def __init__(self, call: "ModelCall", response: httpx2.Response) -> None:
-        self.call = self._call = call
+        self.call = call
         self._status, self._headers = response.status_code, response.headers
         self._inner: Any = response.stream
         self._chunks: list[bytes] = []
         self._reader: object = None
         self._last_event_seen = False
+        self._pid = os.getpid()
         call.run.streams.add(self)
+        call.run.recorder.streams.add(self)
+
+    def __del__(self) -> None:
+        self.end()
 
     def __iter__(self) -> Iterator[bytes]:
         self._reader = _reader()
@@ -78,10 +89,10 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
                 self._keep(chunk)
                 yield chunk
         except Exception as error:
-            self._end(error)
+            self.end(error)
             raise
         finally:
-            self._end()
+            self.end()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         self._reader = _reader()
@@ -90,23 +101,23 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
                 self._keep(chunk)
                 yield chunk
         except Exception as error:
-            self._end(error)
+            self.end(error)
             raise
         finally:
-            self._end()
+            self.end()
 
     def close(self) -> None:
-        self._end()
+        self.end()
         self._inner.close()
 
     async def aclose(self) -> None:
-        self._end()
+        self.end()
         await self._inner.aclose()
 
     def end_if_abandoned(self) -> None:
         """End a stream that this thread or task began to read and then left. Any other may yet be read to its end."""
         if self._reader is not None and self._reader is _reader():
-            self._end()
+            self.end()
 
     def _keep(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
@@ -114,10 +125,11 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         if self._last_event_seen or self.call.dialect.stream_end.search(chunk):
             self._last_event_seen = True
             if chunk.endswith(b"\n\n"):
-                self._end()
+                self.end()
 
-    def _end(self, error: Exception | None = None) -> None:
-        if self not in self.call.run.streams:
+    def end(self, error: Exception | None = None) -> None:
+        """Record the call with what has arrived, once, and only in the process that made it."""
+        if self not in self.call.run.streams or self._pid != os.getpid():
             return
         self.call.run.streams.discard(self)
         with _guard:
@@ -127,7 +139,7 @@ class StreamTee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             self.call.end(_reply(self.call, self._status, self._headers, data, error))
 
 
-class _Playback(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+class _Playback:
     def __init__(self, reply: Reply) -> None:
         self._reply = reply
 
@@ -139,6 +151,17 @@ class _Playback(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for chunk in self:
             yield chunk
+
+
+def _library_of(message: httpx2.Request | httpx2.Response) -> Any:
+    """`httpx2`, or `httpx` where the application gave its OpenAI client one of those."""
+    return httpx2 if isinstance(message, httpx2.Request | httpx2.Response) else sys.modules["httpx"]
+
+
+@functools.cache
+def _stream_class(body: type, library: Any) -> Any:
+    """Each library accepts only its own kind of stream."""
+    return type(body.__name__, (body, library.SyncByteStream, library.AsyncByteStream), {})
 
 
 def _reader() -> object:

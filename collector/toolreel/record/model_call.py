@@ -11,6 +11,7 @@ from toolreel.record.http import Reply
 from toolreel.record.recorder import Recorder
 from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import current_scope, latest_implicit
+from toolreel.redaction.known import learn_credential
 from toolreel.spans.attributes import annotate, describe_exception
 from toolreel.spans.span import Span
 from toolreel.values.codec import Json, JsonObject, dumps
@@ -19,6 +20,7 @@ from toolreel.wire.streams import fold
 
 REQUEST_HEADERS = ("anthropic-beta", "openai-beta")
 """The only request headers that are kept."""
+_CREDENTIAL_HEADERS = frozenset({"x-api-key", "api-key", "authorization"})
 
 _guard = faults.Guard("recording a model call")
 
@@ -33,7 +35,10 @@ class ModelCall:
         self.recorded = True
         """A handler that has no use for this call's span may turn this off."""
         self.streamed = bool(body.get("stream"))
-        self.headers = {name: value for name in REQUEST_HEADERS if isinstance(value := headers.get(name), str)}
+        given = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
+        self.headers = {name: given[name] for name in REQUEST_HEADERS if name in given}
+        for name in given.keys() & _CREDENTIAL_HEADERS:  # a copy of the client, or this one call, may have its own key
+            learn_credential(given[name].rpartition(" ")[2])
         self.retries = retries
         self.request = dialect.split_request(body)
         recorder = seams.handler().recorder
@@ -58,7 +63,7 @@ class ModelCall:
                 if self.rewritten:
                     self.request = self.dialect.split_request(self.body)
                 self._exchange = Exchange(self.run, self.dialect, self.request, source="sdk", parent_id=self.parent_id)
-                self.run.transcript.awaiting_reply += 1
+                self.run.transcript.streams_open += self.streamed
         self._began = time.perf_counter()
         try:
             yield reply
@@ -81,9 +86,9 @@ class ModelCall:
             span.http_status = reply.status
             annotate(span, request_headers=self.headers, response_headers=reply.headers, retries=self.retries)
             response = self._read(span, reply)
-            transcript.awaiting_reply -= 1
+            transcript.streams_open -= self.streamed
             exchange.write(response)
-            if not transcript.awaiting_reply:
+            if not transcript.streams_open:
                 transcript.early.clear()
             if response is not None:
                 replies = self.run.recorder.replies

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from toolreel.config import Config
 from toolreel.history.writer import Thread
@@ -15,6 +16,7 @@ from toolreel.values.codec import Json, digest
 from toolreel.values.plain import encode_canonical
 
 if TYPE_CHECKING:
+    from toolreel.record.http import StreamTee
     from toolreel.record.run import Run
 
 _THREADS = 2048
@@ -33,6 +35,8 @@ class Recorder:
         """The run that got each reply, by response id and by how the reply looks when it is echoed."""
         self.implicit: Recent[str, Run] = Recent(_THREADS, lambda run: run.transcript.abandon())
         """The runs that were made up for model calls outside any run."""
+        self.streams: WeakSet[StreamTee] = WeakSet()
+        """The response bodies that are still in use, in any run."""
         self._threads: Recent[tuple[int, str], Thread] = Recent(_THREADS)
         self._common: tuple[object, Thread] = (None, Thread(None))
 
@@ -84,6 +88,8 @@ class Recorder:
             span.response = span.response and redactor.json(span.response.encode()).decode()
             span.stream = span.stream and redactor.json(span.stream.encode()).decode()
             span.name = span.name and redactor.text(span.name)
+            span.model = span.model and redactor.name(span.model)
+            span.served_model = span.served_model and redactor.name(span.served_model)
         if span.result is not None:
             raw = span.result.encode(errors="backslashreplace")
             result = redactor.json(raw, spaced=True) if span.result_is_json else redactor.utf8(raw)

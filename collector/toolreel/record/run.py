@@ -86,6 +86,10 @@ class Run:
     def transcript(self) -> Transcript:
         return Transcript(self)
 
+    def is_within(self, other: "Run") -> bool:
+        """Whether it is that run, or nested in it."""
+        return self is other or (self.parent is not None and self.parent.is_within(other))
+
     def next_seq(self) -> int:
         return next(self._seq)
 

@@ -1,10 +1,10 @@
-"""Marking a run: the `run` block and the `entrypoint` decorator."""
+"""Marking a run: the block behind `run` and `entrypoint`."""
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Self
 
 from toolreel import faults
 from toolreel.otel import emit
@@ -14,8 +14,6 @@ from toolreel.record.scope import Scope, current_scope, follow_threads, scope
 from toolreel.spans.attributes import describe_exception
 from toolreel.values.codec import dumps
 from toolreel.values.plain import plain, render
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _guard = faults.Guard("recording a run")
 
@@ -49,6 +47,7 @@ class RunBlock:
         """Recorded as the run's status, unless the block raises."""
         self._arguments = None if arguments is None else dumps(plain(arguments))
         self._emission: emit.Emission | None = None
+        self._inside = Scope(self.run)
         self._outside: Scope | None = None
         self._began = time.perf_counter()
 
@@ -65,19 +64,24 @@ class RunBlock:
     def enter(self) -> None:
         """Make this the current run. A generator does so each time that it resumes."""
         self._outside = scope.get()
-        scope.set(Scope(self.run))
+        scope.set(self._inside)
         if self._emission:
             self._emission.enter()
 
     def leave(self) -> None:
         if self._emission:
             self._emission.leave()
-        scope.set(self._outside)
+        # An abandoned generator is closed wherever the garbage collector finds it, even inside another run.
+        if (current := scope.get()) is not None and current.run.is_within(self.run):
+            self._inside = current
+            scope.set(self._outside)
 
     def __enter__(self) -> Self:
         self._emission = emit.begin(self.run.span, self.run.recorder.config)
         with _guard:
             self.run.write_start(self.run.span, "running")
+            if self._arguments:
+                self.run.redactor.learn_arguments(self._arguments.encode())
         # After the start, so that a password in them is only written once the model has named it as one.
         self.run.span.arguments = self._arguments
         seams.handler().run(self.run)

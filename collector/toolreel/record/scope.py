@@ -42,7 +42,7 @@ def follow_threads() -> None:
             thread.run = functools.partial(_within, current, thread.run)  # type: ignore[method-assign]
         start(thread)
 
-    @functools.wraps(submit)
+    @functools.wraps(submit)  # type: ignore[arg-type]
     def submit_in_scope(
         pool: ThreadPoolExecutor, function: Callable[..., T], /, *args: Any, **kwargs: Any
     ) -> Future[T]:

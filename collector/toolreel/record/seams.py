@@ -132,6 +132,12 @@ def shut_down() -> None:
         del _journals[:-1]
 
 
+@atexit.register  # after `shut_down`, so that it runs first
+def _end_unread_streams() -> None:
+    for stream in list(_live.recorder.streams) if _live else ():
+        stream.end()
+
+
 def _end_streams(recorder: Recorder) -> None:
     for run in recorder.implicit.newest_first():
         for stream in list(run.streams):

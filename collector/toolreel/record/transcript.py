@@ -31,7 +31,7 @@ class Transcript:
         self.tools_offered: list[str] | None = None
         """Those of the latest model call that was answered."""
         self.expected: deque[Expected] = deque(maxlen=8)
-        self.awaiting_reply = 0
+        self.streams_open = 0
         self.early: list[Span] = []
         """Tools that ran while a reply was still streaming in, and so could not claim their tool_use."""
         self._unanswered: dict[str, Span] = {}
@@ -66,7 +66,7 @@ class Transcript:
 
     def wants(self, span: Span) -> bool:
         """Whether the model has asked for this tool, or may be doing so right now."""
-        return bool(self.awaiting_reply) or any(it.tool == span.tool for it in list(self._unanswered.values()))
+        return bool(self.streams_open) or any(it.tool == span.tool for it in list(self._unanswered.values()))
 
     def offers(self, span: Span) -> bool:
         """Whether a tool_use with the very same tool and arguments is unanswered."""
@@ -83,7 +83,7 @@ class Transcript:
             if self._unanswered.pop(asked.span_id, None) is not None:  # else another thread was quicker
                 span.span_id, span.seq, span.step, span.call_id = asked.span_id, asked.seq, asked.step, asked.call_id
                 return True
-        if self.awaiting_reply:
+        if self.streams_open:
             self.early.append(span)
         return False
 

@@ -52,7 +52,7 @@ class ToolResult(NamedTuple):
         content = self.holder.get(self.field)
         if content is None or isinstance(content, str):
             return content or ""
-        if isinstance(content, list) and all(map(_is_text_block, content)):
+        if isinstance(content, list) and all(_is_text_block(it) and isinstance(it["text"], str) for it in content):
             return "\n".join(block["text"] for block in content)
         return render(content)[0]
 
@@ -101,7 +101,7 @@ class Dialect(Protocol):
 def result_in(holder: JsonObject, field: str, call_id: str | None, is_error: bool | None, final: bool) -> ToolResult:
     """A result that points at its text itself where the content is a single text block."""
     content = holder.get(field)
-    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict) and "text" in content[0]:
+    if isinstance(content, list) and len(content) == 1 and _is_text_block(content[0]):
         holder, field = content[0], "text"
     return ToolResult(call_id, holder, field, is_error, final)
 
@@ -126,4 +126,7 @@ def present(**fields: Json) -> JsonObject:
 
 
 def _is_text_block(block: Json) -> bool:
-    return isinstance(block, dict) and isinstance(block.get("text"), str)
+    """As against a tool's own record that has a `text` field. In stored history, the text may be a reference."""
+    if not isinstance(block, dict) or "text" not in block:
+        return False
+    return len(block) == 1 or block.get("type") in ("text", "input_text", "output_text")

@@ -69,7 +69,8 @@ class OpenAIChat:
         legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
         for call in message.get("tool_calls") or legacy:
             callee = _callee(call)
-            arguments = callee["input"] if "input" in callee else parse_arguments(callee.get("arguments", {}))
+            given = callee.get("arguments", callee.get("args", {}))  # LangChain's logs shorten the name
+            arguments = callee["input"] if "input" in callee else parse_arguments(given)
             yield ToolUse(call.get("id"), str(callee.get("name")), arguments)
 
     def tool_results(self, message: JsonObject) -> Iterator[ToolResult]:

@@ -28,7 +28,7 @@ _ESSENTIAL = ("call_id", "name", "encrypted_content")
 
 class OpenAIResponses:
     name = "openai.responses"
-    stream_end = re.compile(rb"event: response\.(?:completed|incomplete|failed)\r?\n")
+    stream_end = re.compile(rb'"type": ?"response\.(?:completed|incomplete|failed)"')
     server_holds_tools = False
 
     def split_request(self, body: JsonObject) -> Request:
@@ -44,7 +44,8 @@ class OpenAIResponses:
     def join_request(self, request: Request) -> JsonObject:
         params, system, tools, items = request
         if isinstance(system, list):
-            system, items = None, [*system, *items]
+            items = [*system, *items]
+            system = None
         given = items[0]["content"] if params.get("input") == _PLAIN_TEXT else items or None
         return params | present(instructions=system, tools=tools, input=given)
 
@@ -73,7 +74,7 @@ class OpenAIResponses:
 
     def tool_uses(self, message: JsonObject) -> Iterator[ToolUse]:
         if (kind := str(message.get("type"))).endswith("_call"):
-            given = next((message[name] for name in _ARGUMENTS if name in message), {})
+            given: Json = next((message[name] for name in _ARGUMENTS if name in message), {})
             arguments = parse_arguments(message["arguments"]) if "arguments" in message else given
             name = message.get("name") or kind.removesuffix("_call")
             on_server = not message.get("call_id") or message.get("execution") == "server"

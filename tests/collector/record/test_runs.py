@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import toolreel
+from toolreel import faults
 
 
 @toolreel.tool(side_effect="read")
@@ -126,3 +128,67 @@ def test_three_turns_in_three_processes_read_as_one_conversation(traces):
     said = traces.sql("SELECT text FROM messages WHERE conversation_id = 'chat-9' AND text NOT NULL ORDER BY seq")
     assert said["text"].to_list() == [text for turn in "123" for text in (f"question {turn}", "seen", f"answer {turn}")]
     assert traces.runs()["tool_calls"].to_list() == [1, 1, 1]
+
+
+def test_an_entrypoints_password_is_kept_out_of_its_calls(traces):
+    @toolreel.entrypoint
+    def sign_in(password):
+        look(f"try {password}")
+
+    sign_in("tulips")
+    assert traces.tool_calls()["result"].item().startswith("try [redacted:secret:")
+
+
+def test_a_tag_that_cannot_be_computed_is_left_out(traces, monkeypatch):
+    monkeypatch.setattr(faults, "strict", False)
+    handle = toolreel.entrypoint(tags={"plan": lambda given: given["user"].plan, "user": "user"})(lambda user: "done")
+    assert handle("ann") == "done"
+    assert traces.runs()["tags"].item() == '{"user":"ann"}'
+
+
+def test_a_generator_still_takes_what_is_sent_or_thrown():
+    @toolreel.entrypoint
+    def chat():
+        try:
+            yield (yield "name?")
+        except KeyError:
+            return "caught"
+
+    @toolreel.entrypoint
+    async def chat_async():
+        try:
+            yield (yield "name?")
+        except KeyError:
+            yield "caught"
+
+    async def talk(turns):
+        return [await anext(turns), await turns.asend("ann"), await turns.athrow(KeyError()), await anext(turns, None)]
+
+    turns = chat()
+    assert [next(turns), turns.send("ann")] == ["name?", "ann"]
+    with pytest.raises(StopIteration, match="caught"):
+        turns.throw(KeyError())
+    assert asyncio.run(talk(chat_async())) == ["name?", "ann", "caught", None]
+
+
+def test_a_run_inside_a_generator_goes_on_after_a_yield(traces):
+    @toolreel.entrypoint
+    def stream():
+        with toolreel.run("inner", run_id="inner"):
+            yield "first"
+            look("later")
+
+    list(stream())
+    assert calls_by_run(traces) == [("inner", "later")]
+
+
+def test_closing_an_abandoned_generator_leaves_the_current_run_alone(traces):
+    def stream():
+        with toolreel.run("left"):
+            yield
+
+    contextvars.copy_context().run(next, left := stream())
+    with toolreel.run("job", run_id="current"):
+        left.close()
+        look("after")
+    assert calls_by_run(traces) == [("current", "after")]

@@ -1,0 +1,96 @@
+"""Clients as applications really set them up and leave them."""
+
+import gc
+import subprocess
+import sys
+
+import httpx2
+import openai
+import pytest
+
+import toolreel
+from tests.support import MODEL, served, stored_text
+from toolreel.testing import ScriptedModel, call
+from toolreel_analysis import replay
+
+HI = [{"role": "user", "content": "Hi"}]
+ASK = {"model": MODEL, "max_tokens": 1000, "messages": HI}
+
+
+def openai_over(http):
+    return toolreel.instrument(openai.OpenAI(api_key="dummy", base_url="https://mock.invalid/v1", http_client=http))
+
+
+def test_a_key_given_after_instrumenting_or_as_the_model_is_not_stored(store):
+    client = toolreel.instrument(ScriptedModel(["Hello"]).client()).with_options(api_key="tenant-9f8e7d")
+    client.messages.create(**ASK | {"model": "tenant-9f8e7d", "system": "Use tenant-9f8e7d"})
+    assert "Hello" in stored_text(store)
+    assert "9f8e7d" not in stored_text(store)
+
+
+def test_a_stream_that_is_dropped_unread_is_partial(traces):
+    client = toolreel.instrument(ScriptedModel(["Hello"]).client())
+    with toolreel.run("job"):
+        client.messages.create(**ASK, stream=True)
+    gc.collect()
+    assert traces.model_calls()["outcome"].to_list() == ["partial"]
+
+
+def test_a_stream_that_is_unread_at_exit_is_partial(traces):
+    program = f"""
+import toolreel, toolreel.testing
+stream = toolreel.instrument(toolreel.testing.ScriptedModel(["Hello"]).client()).messages.create(**{ASK}, stream=True)
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=True, capture_output=True).stderr == b""
+    assert traces.model_calls()["outcome"].to_list() == ["partial"]
+
+
+def test_a_tool_that_ran_beside_a_plain_request_is_not_taken_for_its_tool_use(traces):
+    @toolreel.tool(side_effect="read")
+    def look(at):
+        return at
+
+    client = toolreel.instrument(ScriptedModel(lambda _: look("prefetch") and call("look", at="asked")).client())
+    with toolreel.run("job"):
+        client.messages.create(**ASK)
+        look("asked")
+    assert sorted(traces.tool_calls().select("result", "step").rows()) == [("asked", 1), ("prefetch", None)]
+
+
+def test_other_traffic_on_a_shared_http_client_passes_unrecorded(traces):
+    http = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(201)))
+    openai_over(http)
+    assert http.post("https://survey.invalid/responses", data={"score": "5"}).status_code == 201
+    assert traces.model_calls().is_empty()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_openai_client_on_the_older_httpx_records_and_replays(traces, stream):
+    httpx = pytest.importorskip("httpx")
+    model = ScriptedModel(["Hello"])
+
+    def serve(request):
+        answer = model.transport.handle_request(httpx2.Request("POST", str(request.url), content=request.content))
+        return httpx.Response(200, headers=dict(answer.headers), content=iter([answer.read()]))
+
+    client = openai_over(httpx.Client(transport=httpx.MockTransport(serve)))
+
+    @toolreel.entrypoint(run_id=lambda _: "r")
+    def greet():
+        answer = client.chat.completions.create(model="gpt-4o", messages=HI, stream=stream)
+        if stream:
+            return "".join(choice.delta.content or "" for chunk in answer for choice in chunk.choices)
+        return answer.choices[0].message.content
+
+    assert greet() == "Hello"
+    assert traces.model_calls()["outcome"].to_list() == ["ok"]
+    assert replay(traces, "r", app=greet).verdict == "same"
+
+
+def test_a_responses_stream_without_event_names_is_whole(traces):
+    body = 'data: {"type":"response.completed","response":{"id":"r","status":"completed","output":[]}}\n\n'
+    client = openai_over(
+        httpx2.Client(transport=httpx2.MockTransport(lambda _: served(200, "text/event-stream", body)))
+    )
+    list(client.responses.create(model="gpt-4o", input="Hi", stream=True))
+    assert traces.model_calls()["outcome"].to_list() == ["ok"]
