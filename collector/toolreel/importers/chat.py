@@ -1,7 +1,8 @@
 """A conversation log in the Anthropic or OpenAI chat shape, as one run."""
 
 import hashlib
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,6 +14,7 @@ from toolreel.record.run import Run
 from toolreel.redaction.redactor import Redactor
 from toolreel.redaction.rules import PLACEHOLDER
 from toolreel.spans.attributes import annotate
+from toolreel.spans.cost import account
 from toolreel.spans.span import Span
 from toolreel.store.records import MemorySink, Record
 from toolreel.values.codec import Json, JsonObject, encode, encode_sorted, loads
@@ -24,14 +26,35 @@ _ROLES = frozenset({"system", "developer", "user", "assistant", "tool", "functio
 
 class _Message(msgspec.Struct):
     role: str
-    content: str | list[dict[str, Any]] | None = None
+    content: Any = None
     tool_calls: list["_Call"] | None = None
+    function_call: dict[str, Any] | None = None
     tool_call_id: str | None = None
 
 
 class _Call(msgspec.Struct):
+    """A tool call or a tool's definition."""
+
     id: str | None = None
     function: dict[str, Any] | None = None
+    custom: dict[str, Any] | None = None
+
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class _Usage(msgspec.Struct):
+    input_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+    cache_read_input_tokens: _Count | None = None
+    cache_creation_input_tokens: _Count | None = None
+    cache_creation: dict[str, _Count] | None = None
+
+
+class _Reported(msgspec.Struct):
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
 
 
 class _Log(msgspec.Struct):
@@ -41,7 +64,7 @@ class _Log(msgspec.Struct):
     id: str | int | None = None
     model: str | None = None
     system: str | list[dict[str, Any]] | None = None
-    tools: list[dict[str, Any]] | None = None
+    tools: list[_Call] | None = None
     agent: str | None = None
     conversation_id: str | int | None = None
     tags: dict[str, Any] | list[Any] | None = None
@@ -53,7 +76,7 @@ class ChatLog:
     def __init__(self, document: Json, redactor: Redactor) -> None:
         log = {"messages": document} if isinstance(document, list) else document
         _check(log)
-        self._dialect = _dialect_of(log["messages"])
+        self._dialect = _dialect_of(log["messages"], log.get("tools") or [])
         # The whole log is known, so a password is replaced even where it comes before the call that names it.
         self._redactor = redactor = redactor.for_run(isolated=True)
         learn_passwords(self._dialect, log["messages"], redactor)
@@ -118,6 +141,7 @@ class ChatLog:
                 describe_request(owner, dialect, request)
                 owner.step, owner.outcome, owner.message_count, owner.reply_count = next(run.steps), "ok", position, 1
                 owner.echo, seq, unmatched = "unmatched" if unmatched else None, owner.seq, False
+                _add_reported(owner, message)
                 if request.tools is None:
                     owner.tools_offered = None
                 model_spans.append(owner)
@@ -126,6 +150,16 @@ class ChatLog:
             transcript.hear(dialect, [message], None)
             digests.append(history.own(encode(message), owner, seq=seq, position=position))
         return model_spans, digests
+
+
+def _add_reported(span: Span, message: JsonObject) -> None:
+    """Many programs log Anthropic's whole response as the assistant's turn, which then tells its model and usage."""
+    with suppress(msgspec.ValidationError):
+        reported = msgspec.convert(message, _Reported)
+        span.served_model, span.stop_reason = reported.model, reported.stop_reason
+        if reported.usage is not None:
+            usage = msgspec.to_builtins(reported.usage)
+            account(span, ANTHROPIC.split_response({"usage": usage}).usage)
 
 
 def _check(log: Json) -> None:
@@ -140,12 +174,17 @@ def _check(log: Json) -> None:
     for position, message in enumerate(messages):
         if message.role not in _ROLES:
             raise ToolreelError(f"has the unknown role {message.role!r} at `$.messages[{position}]`")
-        for block in message.content if isinstance(message.content, list) else ():
+        if message.role in ("tool", "function"):  # programs log whatever the tool returned
+            continue
+        blocks = [] if isinstance(message.content, str | None) else message.content
+        if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
+            raise ToolreelError(f"has content that is neither text nor blocks at `$.messages[{position}].content`")
+        for block in blocks:
             if not all(isinstance(block.get(name), str | None) for name in ("id", "tool_use_id", "status", "type")):
                 raise ToolreelError(f"has a block whose id, type or status is not text at `$.messages[{position}]`")
 
 
-def _dialect_of(messages: list[JsonObject]) -> Dialect:
+def _dialect_of(messages: list[JsonObject], tools: list[JsonObject]) -> Dialect:
     def uses_tools(dialect: Dialect) -> bool:
         return any(True for message in messages for _ in (*dialect.tool_uses(message), *dialect.tool_results(message)))
 
@@ -153,4 +192,6 @@ def _dialect_of(messages: list[JsonObject]) -> Dialect:
         if uses_tools(OPENAI_CHAT):
             raise ToolreelError("mixes Anthropic and OpenAI tool calls")
         return ANTHROPIC
-    return OPENAI_CHAT if messages[0]["role"] in ("system", "developer") or uses_tools(OPENAI_CHAT) else ANTHROPIC
+    leads_with_prompt = messages[0]["role"] in ("system", "developer")
+    offers_functions = any("function" in definition for definition in tools)
+    return OPENAI_CHAT if leads_with_prompt or offers_functions or uses_tools(OPENAI_CHAT) else ANTHROPIC

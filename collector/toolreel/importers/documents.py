@@ -39,7 +39,7 @@ def expand(sources: Iterable[str]) -> list[str]:
     for source in sources:
         path = Path(source)
         if path.is_dir():
-            found = [it for it in path.rglob("*") if _SUFFIXES.search(it.name) and not it.name.startswith(".")]
+            found = [it for it in path.rglob("*") if _SUFFIXES.search(it.name) and not _is_hidden(it.relative_to(path))]
             if not found:
                 raise ToolreelError(f"{source} holds no .json or .jsonl files")
             files += sorted(str(it) for it in found if it.is_file())
@@ -61,6 +61,10 @@ def read_documents(source: str, advance: Callable[[int], object] = int) -> Itera
                 yield from _split(name, text)
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         yield Document(name, problem=f"cannot be read: {error}")
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
 
 
 def _split(name: str, text: io.TextIOWrapper) -> Iterator[Document]:

@@ -146,3 +146,31 @@ def test_the_real_runs_import_with_their_published_counts(cli, corpus, traces):
         19675 + 38,
         38,
     )
+
+
+def test_logs_as_programs_write_them(cli, traces, tmp_path):
+    question = {"role": "user", "content": "Where is 7?"}
+    usage = {"input_tokens": 10, "output_tokens": 5}
+    response = {"role": "assistant", "content": "Gone.", "model": "claude-sonnet-4-5", "usage": usage}
+    logs = [
+        {"id": "a", "tools": [{"type": "function", "function": {"name": "find"}}], "messages": [question, response]},
+        [
+            question,
+            {"role": "assistant", "tool_calls": [{"id": "1", "name": "find", "args": {"id": 7}}, use("2", "notes")]},
+            {"role": "tool", "tool_call_id": "1", "content": {"status": "sent"}},
+            {"role": "tool", "tool_call_id": "2", "content": [{"id": 1, "text": "Late"}]},
+        ],
+        [question, {"role": "assistant", "function_call": "find"}],
+    ]
+    (tmp_path / "logs" / ".cache").mkdir(parents=True)
+    (tmp_path / "logs" / ".cache" / "index.json").write_text("{}")
+    (tmp_path / "logs" / "a.jsonl").write_text("\n".join(map(json.dumps, logs)))
+    complaints = cli("import", "logs", status=2).stderr
+    assert "a.jsonl:3" in complaints
+    assert ".cache" not in complaints
+    assert traces.tool_calls().select("arguments", "result").rows() == [
+        ('{"id":7}', '{"status": "sent"}'),
+        ("{}", '[{"id": 1, "text": "Late"}]'),
+    ]
+    reported = traces.sql("SELECT tools_offered, input_tokens, cost_usd > 0 FROM model_calls WHERE run_id = 'a'")
+    assert reported.rows() == [(["find"], 10, True)]
