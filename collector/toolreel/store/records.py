@@ -41,8 +41,9 @@ Record = Span | Entry
 class Sink(Protocol):
     """Takes redacted records."""
 
-    generation: int
-    """Changes whenever history that was appended earlier may be gone, so that it is written again."""
+    @property
+    def generation(self) -> int:
+        """Changes whenever history that was appended earlier may be gone, so that it is written again."""
 
     def append(self, records: Sequence[Record]) -> None:
         """Keep all of the records or none."""
