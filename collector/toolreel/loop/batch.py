@@ -85,9 +85,13 @@ class Batch:
         if contract.function in BUILT_IN:
             yield from run_built_in(job, box.tools)
         elif contract.side_effect != "read":
-            has_identity = _identity(job.tool) is not None
             yield from GuardedWrite(
-                job, has_identity=has_identity, ttl=box.key_ttl, approve=approver, allow_repeat=box.allow_repeat
+                job,
+                has_identity=_identity(job.tool) is not None,
+                heard=memory_of(job.use.run).heard(self.messages),
+                ttl=box.key_ttl,
+                approve=approver,
+                allow_repeat=box.allow_repeat,
             ).steps()
         elif not contract.needs_approval or (yield from is_approved(job, approver)):
             yield from run_read(job)

@@ -139,7 +139,9 @@ class AgentCore:
                 turn = Turn(self._model, self.toolbox, block, Budget(self._limits, **snapshot["used"]))
                 turn.injected = self.toolbox.injected(inject)
                 result = yield from _conclude(turn, block, pausing.go_on(turn, snapshot, approver), inject)
-            except Exception:
+            except GeneratorExit:
+                raise
+            except BaseException:
                 yield from pausing.let_go(block.run, paused_run_id, finished=False)
                 raise
             yield from pausing.let_go(block.run, paused_run_id, finished=True)

@@ -1,12 +1,15 @@
 """What a Toolbox remembers from one model turn of a run to the next."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from toolreel.loop.grounding import Sources
+from toolreel.loop.grounding import Sources, as_dict
 from toolreel.record.run import Run
 from toolreel.state.claims import Progress
-from toolreel.values.codec import digest
+from toolreel.values.codec import Json, JsonObject, digest
+from toolreel.values.plain import encode_canonical
+from toolreel.wire import ANTHROPIC
 
 
 @dataclass(kw_only=True)
@@ -15,6 +18,21 @@ class Memory:
     sources: Sources = field(default_factory=Sources)
     invalid: Counter[str] = field(default_factory=Counter)
     """By tool: the turns in a row in which the model's arguments were refused."""
+    _heard: frozenset[str] | None = None
+
+    def heard(self, messages: Sequence[JsonObject]) -> frozenset[str]:
+        """The tool_uses that had succeeded in the history when this was first asked."""
+        if self._heard is None:
+            history = [as_dict(message) for message in messages]
+            answered = {it.id for message in history for it in ANTHROPIC.tool_results(message) if not it.is_error}
+            uses = (use for message in history for use in ANTHROPIC.tool_uses(message) if use.id in answered)
+            self._heard = frozenset(use_digest(use.id, use.arguments) for use in uses)
+        return self._heard
+
+
+def use_digest(call_id: str | None, arguments: Json) -> str:
+    """The id alone would not do, since some servers number each conversation's calls from one."""
+    return digest(encode_canonical([call_id, arguments]))
 
 
 def memory_of(run: Run) -> Memory:

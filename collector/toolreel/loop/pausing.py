@@ -49,7 +49,8 @@ def take_up(run: Run, paused_run_id: str, call_id: str | None) -> Steps[JsonObje
     run.span.conversation_id, run.key_scope = snapshot["conversation_id"], snapshot["key_scope"]
     run.tags |= snapshot["tags"]
     run.span.tags = run.redactor.json(encode(run.tags)).decode() if run.tags else None
-    memory_of(run).progress = Progress(**snapshot["progress"])
+    # An attempt of its own, so that it recognises the writes of an earlier resume that failed.
+    memory_of(run).progress = Progress(**snapshot["progress"] | {"attempt": run.span.span_id})
     return snapshot
 
 

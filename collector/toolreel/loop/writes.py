@@ -8,7 +8,7 @@ from typing import Any
 
 from toolreel.loop.approval import Approver, decide
 from toolreel.loop.body import Failed, Job, attempts, for_model
-from toolreel.loop.memory import memory_of
+from toolreel.loop.memory import memory_of, use_digest
 from toolreel.loop.permission import is_approved, note_decision, request_for
 from toolreel.loop.status import STATUS_TOOL, ask_downstream, settle
 from toolreel.loop.steps import Outside, Steps, TimedOut, Work, work
@@ -31,7 +31,14 @@ _NOTE_CHARS = 130
 
 class GuardedWrite:
     def __init__(
-        self, job: Job, *, has_identity: bool, ttl: float, approve: Approver | None, allow_repeat: Approver | None
+        self,
+        job: Job,
+        *,
+        has_identity: bool,
+        heard: frozenset[str],
+        ttl: float,
+        approve: Approver | None,
+        allow_repeat: Approver | None,
     ) -> None:
         self._job, self._use, self._approve, self._allow_repeat = job, job.use, approve, allow_repeat
         use, contract = job.use, job.tool.contract
@@ -50,6 +57,8 @@ class GuardedWrite:
             input=dumps({"input": use.input, "injected": plain(injected)}),
             run_id=use.run.id,
             owner=use.span.span_id,
+            tool_use=use_digest(use.id, use.input),
+            heard=heard,
             timeout=job.timeout,
             ttl=ttl,
         )

@@ -46,6 +46,10 @@ class Write:
     input: str
     run_id: str
     owner: str
+    tool_use: str
+    """A digest of the block that asked for it."""
+    heard: frozenset[str]
+    """The tool_uses whose success was in the history before this run first wrote. A retry's history lacks its own."""
     timeout: float | None
     ttl: float
 
@@ -114,31 +118,35 @@ def _once_in_doubt(execute: Execute, write: Write, progress: Progress) -> str | 
 
 
 def _retried(execute: Execute, write: Write, progress: Progress) -> str | None:
-    """Each write by an earlier attempt at this task answers one write by this attempt."""
+    """Each write by an earlier attempt at this task answers one write by this attempt, unless the model knows of it."""
     if write.action in progress.keys:
         return progress.keys[write.action]
     earlier = execute(
-        "SELECT key, arguments FROM toolreel_ledger "
+        "SELECT key, arguments, tool_use FROM toolreel_ledger "
         "WHERE series = ? AND turn = ? AND attempt <> ? AND family = ? ORDER BY position",
         (write.series, progress.turn, progress.attempt, write.family),
     )
     if not earlier:
         return None
     matched, arguments = set(progress.keys.values()), loads(write.arguments)
-    return next((key for key, old in earlier if key not in matched and _is_rewording(loads(old), arguments)), None)
+    for key, old, tool_use in earlier:
+        if key not in matched and tool_use not in write.heard and _is_rewording(loads(old), arguments):
+            return str(key)
+    return None
 
 
 def _start_of_turn(execute: Execute, write: Write, progress: Progress) -> int:
-    """Where in the series this task first wrote. Earlier turns count as history; its own are counted again."""
+    """Where this task first wrote, past what the model has heard of. The writes from there on are counted again."""
     if not progress.turn_is_named:
         latest = execute(
             "SELECT turn FROM toolreel_ledger WHERE series = ? ORDER BY position DESC LIMIT 1", (write.series,)
         )
         if latest != [(progress.turn,)]:
             return _END
-    [(first,)] = execute(
-        "SELECT min(position) FROM toolreel_ledger WHERE series = ? AND turn = ?", (write.series, progress.turn)
-    )
+    in_turn, turn = "FROM toolreel_ledger WHERE series = ? AND turn = ?", (write.series, progress.turn)
+    earlier = execute(f"SELECT position, tool_use {in_turn} AND attempt <> ?", (*turn, progress.attempt))
+    last_heard = max((position for position, tool_use in earlier if tool_use in write.heard), default=0)
+    [(first,)] = execute(f"SELECT min(position) {in_turn} AND position > ?", (*turn, last_heard))
     return first or _END
 
 

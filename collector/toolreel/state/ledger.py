@@ -22,6 +22,19 @@ ID_LENGTH = 16
 """This much of a key names a write to the model and to an operator."""
 
 _UNTIMED_WAIT_SECONDS = 60.0
+_COLUMNS_OF_A_WRITE = (
+    "series",
+    "family",
+    "action",
+    "scope",
+    "tool",
+    "tool_use",
+    "run_id",
+    "owner",
+    "arguments",
+    "input",
+    "ttl",
+)
 _DOUBTFUL = "state <> 'done' AND (state = 'in_doubt' OR alive_until < ? OR deadline < ?)"
 
 
@@ -149,8 +162,7 @@ def _insert(execute: Execute, write: Write, progress: Progress, verdict: Verdict
         "deadline": write.timeout and now + write.timeout,
         "alive_until": now + LEASE_SECONDS,
     }
-    for name in ("series", "family", "action", "scope", "tool", "run_id", "owner", "arguments", "input", "ttl"):
-        row[name] = getattr(write, name)
+    row |= {name: getattr(write, name) for name in _COLUMNS_OF_A_WRITE}
     execute(f"INSERT INTO toolreel_ledger ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
 
 

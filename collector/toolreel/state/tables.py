@@ -10,7 +10,7 @@ _SCHEMA = (
         key TEXT PRIMARY KEY, series TEXT NOT NULL, position BIGINT NOT NULL, family TEXT NOT NULL,
         action TEXT NOT NULL, occurrence BIGINT NOT NULL, scope TEXT NOT NULL, tool TEXT NOT NULL,
         run_id TEXT NOT NULL, turn TEXT NOT NULL, attempt TEXT NOT NULL, owner TEXT NOT NULL,
-        arguments TEXT NOT NULL, input TEXT NOT NULL, state TEXT NOT NULL, result TEXT,
+        tool_use TEXT NOT NULL, arguments TEXT NOT NULL, input TEXT NOT NULL, state TEXT NOT NULL, result TEXT,
         claimed_at DOUBLE PRECISION NOT NULL, deadline DOUBLE PRECISION, alive_until DOUBLE PRECISION NOT NULL,
         ttl DOUBLE PRECISION NOT NULL, expires_at DOUBLE PRECISION, doubted_in TEXT)""",
     "CREATE INDEX IF NOT EXISTS toolreel_ledger_doubted ON toolreel_ledger (family) WHERE doubted_in IS NOT NULL",
