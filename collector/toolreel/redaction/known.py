@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import re2
 
@@ -42,9 +42,7 @@ class KnownSecrets:
         """Remember a secret. A `lasting` one is pushed out only by others of its kind."""
         if secret.encode() in (self._lasting if lasting else self.spellings) or len(secret) > _LONGEST:
             return
-        escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
-        forms = (secret, escaped, json.dumps(escaped, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1])
-        added = dict.fromkeys(map(str.encode, (*forms, quote(secret, safe=""))), secret)
+        added = dict.fromkeys(map(str.encode, _spellings_of(secret)), secret)
         with _adding:
             if lasting:
                 self._lasting = _latest(self._lasting, _MOST_LASTING) | added
@@ -76,6 +74,14 @@ class KnownSecrets:
                 yield start, (end := start + len(spelling))
         for match in self._pattern.finditer(data) if self._pattern else ():
             yield match.span()
+
+
+def _spellings_of(secret: str) -> Iterator[str]:
+    """As it is, in a repr, in ASCII JSON or in a URL; and each of those inside JSON, and inside JSON inside JSON."""
+    for form in {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(secret, safe=""), quote_plus(secret)}:
+        yield form
+        yield (escaped := json.dumps(form, ensure_ascii=False)[1:-1])
+        yield json.dumps(escaped, ensure_ascii=False)[1:-1]
 
 
 def _latest(spellings: dict[bytes, str], most: int) -> dict[bytes, str]:

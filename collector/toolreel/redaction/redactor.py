@@ -3,25 +3,23 @@
 import base64
 import hmac
 import re
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
 import re2
 
-from toolreel import faults
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
+from toolreel.redaction.key import StoredKey
 from toolreel.redaction.known import EVERYWHERE, KnownSecrets, is_distinctive
 from toolreel.redaction.rules import BUILT_IN, PLACEHOLDER, SECRET_NAMES, Rule, is_ordinary
-from toolreel.state.database import Database
-from toolreel.state.redaction_key import redaction_key
 from toolreel.values.codec import Json, encode, loads, mend
 from toolreel.values.plain import revive
 
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")  # no digits, so that no rule matches a placeholder
 _STRING_OR_ESCAPE = re.compile(rb'\\.|"')
+_OPENS_JSON = re.compile(rb'\s*(?:\{\s*"|\[\s*(?:[\[{"]|\d+\s*,|\d+\s*\]\s*\Z))')
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
 _MIN_LEARNED = 4
 _LONG_NAME = 16
@@ -64,7 +62,7 @@ class Redactor:
                 re2.compile(rule.pattern, options)
             except re2.error as error:
                 raise ToolreelError(f"The redaction pattern {rule.kind!r} is not valid RE2: {error}") from None
-        return cls(key or _StoredKey(config.state), rules=rules, fields=config.redaction.fields)
+        return cls(key or StoredKey(config.state), rules=rules, fields=config.redaction.fields)
 
     def for_run(self, *, isolated: bool = False) -> "Redactor":
         """A redactor that keeps weak secrets such as "1234" to itself; if `isolated`, it shares none at all."""
@@ -120,13 +118,15 @@ class Redactor:
         # A user's pattern is written for plain text, and may not match its escaped form.
         if not self.suspects(data) and not (self._has_own_rules and b"\\" in data):
             return data
-        value = loads(data)
-        for secret in self._named_values(value):
-            if arguments or is_distinctive(secret):
-                self.learn(secret)
-        redacted = self._walk(value)
-        if redacted == value:
-            return data
+        try:
+            value = loads(data)
+            for secret in self._named_values(value):
+                if arguments or is_distinctive(secret):
+                    self.learn(secret)
+            if (redacted := self._walk(value)) == value:
+                return data
+        except RecursionError:
+            return self._replace(data)
         return msgspec.json.format(encode(redacted), indent=0) if spaced else encode(redacted)
 
     def placeholder(self, kind: str, secret: str) -> str:
@@ -217,7 +217,7 @@ class Redactor:
 
     def _replace(self, data: bytes) -> bytes:
         kept = [(*match.span(), "", "") for match in _PLACEHOLDER_BYTES.finditer(data)]
-        is_json = data.lstrip()[:2] in (b'{"', b"{\n", b"[{", b"[\n")
+        is_json = _OPENS_JSON.match(data) is not None
         pieces, done, quotes = [], 0, 0
         for start, end, kind, secret in sorted([*kept, *self._hits(data)], key=lambda hit: (hit[0], -hit[1])):
             if start < done:
@@ -238,18 +238,3 @@ class _Trusting(Redactor):
 
     def suspects(self, data: bytes) -> bool:
         return False
-
-
-class _StoredKey:
-    """Fetches the key on first need. While the state is out of reach, a throwaway key still hides the secret."""
-
-    def __init__(self, state: str) -> None:
-        self._state = state
-        self._key: bytes | None = None
-        self._throwaway = secrets.token_bytes()
-
-    def __call__(self) -> bytes:
-        if self._key is None:
-            with faults.Guard("fetching the redaction key"):
-                self._key = redaction_key(Database(self._state))
-        return self._key or self._throwaway

@@ -29,8 +29,10 @@ _ISSUERS = re.compile(
 
 def _is_card(text: str) -> bool:
     digits = text.replace(" ", "").replace("-", "")
+    if _ISSUERS.fullmatch(digits) is None:
+        return False
     doubled = [sum(divmod(int(digit) * (1 + at % 2), 10)) for at, digit in enumerate(reversed(digits))]
-    return sum(doubled) % 10 == 0 and _ISSUERS.fullmatch(digits) is not None
+    return sum(doubled) % 10 == 0
 
 
 def _is_long_card(text: str) -> bool:

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import quote_plus
 
 import pytest
 from hypothesis import given
@@ -185,3 +186,14 @@ def test_a_short_id_is_redacted_only_for_a_sure_secret(redactor):
     redactor.learn("sk-5678")
     names = [PLACEHOLDER.sub("_", redactor.name(name)) for name in ("1234", "sk-5678", "378282246310005")]
     assert names == ["1234", "_", "_"]
+
+
+@pytest.mark.parametrize("spell", [repr, json.dumps, quote_plus])
+def test_a_known_password_is_found_in_any_spelling_inside_json(redactor, spell):
+    redactor.learn(password := 'it\'s "é" tulips')
+    assert b"tulips" not in redactor.json(json.dumps([spell(password)], ensure_ascii=False).encode())
+
+
+def test_json_too_deep_to_walk_is_still_redacted(redactor):
+    redacted = redactor.json(b"[" * 700 + b"4242424242424242" + b"]" * 700)
+    assert PLACEHOLDER.fullmatch(json.loads(redacted[700:-700]))
