@@ -44,6 +44,8 @@ class Exchange:
         reply = response.messages if response else []
         # Calls come first: a password that they name is then kept out of the request that gave it, too.
         uses = [use for message in reply for use in dialect.tool_uses(message)]
+        if len(uses) > 1:
+            learn_passwords(dialect, reply, run.redactor)
         starts = transcript.ask(uses, span)
         transcript.hear(dialect, reply, None)
         if any(use.on_server for use in uses):

@@ -42,8 +42,8 @@ class ModelCall:
         self.retries = retries
         self.request = dialect.split_request(body)
         recorder = seams.handler().recorder
-        earlier = self._earlier_run(recorder)
         current = current_scope()
+        earlier = None if current and current.run.transcript.thread_id else self._earlier_run(recorder)
         self.parent_id = current.tool_span_id if current else None
         """The tool call whose body makes this call."""
         self.run = current.run if current else self._implicit_run(recorder, earlier)

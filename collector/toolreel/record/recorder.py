@@ -35,6 +35,8 @@ class Recorder:
         """The run that got each reply, by response id and by how the reply looks when it is echoed."""
         self.implicit: Recent[str, Run] = Recent(_THREADS, lambda run: run.transcript.abandon())
         """The runs that were made up for model calls outside any run."""
+        self.asking: dict[str, Run] = {}
+        """Those of them that wait for a tool."""
         self.streams: WeakSet[StreamTee] = WeakSet()
         """The response bodies that are still in use, in any run."""
         self._threads: Recent[tuple[int, str], Thread] = Recent(_THREADS)

@@ -118,4 +118,4 @@ def _implicit_run_for(span: Span, alone: Run) -> Run | None:
     latest = latest_implicit.get()
     if latest is not None and latest.recorder is alone.recorder and latest.transcript.wants(span):
         return latest
-    return next((run for run in alone.recorder.implicit.newest_first() if run.transcript.offers(span)), None)
+    return next((run for run in reversed(alone.recorder.asking.copy().values()) if run.transcript.offers(span)), None)

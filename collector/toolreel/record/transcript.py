@@ -55,6 +55,8 @@ class Transcript:
             self._unanswered[span.span_id] = span
             self._by_call_id.setdefault(use.id, deque()).append(span)
             opened.append(msgspec.structs.replace(span, outcome_source=PENDING))
+        if opened and run.implicit:
+            run.recorder.asking[run.id] = run
         return opened
 
     def hear(self, dialect: Dialect, messages: Iterable[JsonObject], at: int | None) -> None:
@@ -63,6 +65,8 @@ class Transcript:
             for result in dialect.tool_results(message):
                 if (span := self._take(result)) is not None:
                     self._answer(span, result, at)
+        if not self._unanswered:
+            self._run.recorder.asking.pop(self._run.id, None)
 
     def wants(self, span: Span) -> bool:
         """Whether the model has asked for this tool, or may be doing so right now."""
@@ -96,6 +100,7 @@ class Transcript:
         """Write the calls that nothing answered."""
         spans, self._unanswered, self._by_call_id = list(self._unanswered.values()), {}, {}
         self.expected.clear()
+        self._run.recorder.asking.pop(self._run.id, None)
         for span in spans:
             self._write(span)
 

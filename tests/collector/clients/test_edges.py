@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import openai
@@ -94,3 +95,21 @@ def test_a_responses_stream_without_event_names_is_whole(traces):
     )
     list(client.responses.create(model="gpt-4o", input="Hi", stream=True))
     assert traces.model_calls()["outcome"].to_list() == ["ok"]
+
+
+def test_a_password_is_kept_out_of_every_call_of_the_reply_that_names_it(store):
+    model = ScriptedModel([[call("note", text="it is tulips"), call("login", password="tulips")]])
+    toolreel.instrument(model.client()).messages.create(**ASK)
+    assert "it is [redacted:secret:" in stored_text(store)
+    assert "tulips" not in stored_text(store)
+
+
+def test_a_tool_on_another_thread_finds_the_call_that_asked_for_it(traces):
+    look = toolreel.tool(side_effect="read", name="look")(lambda at: at)
+    client = toolreel.instrument(ScriptedModel([call("look", at="a"), call("look", at="b")]).client())
+    for _ in "ab":
+        client.messages.create(**ASK)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(look, "ab"))
+    assert traces.runs().select("model_calls", "tool_calls").rows() == [(1, 1), (1, 1)]
+    assert traces.tool_calls()["source"].to_list() == ["wrapper", "wrapper"]
