@@ -28,6 +28,7 @@ from toolreel import faults
 from toolreel.record import seams
 from toolreel.store.compaction import compact
 from toolreel.store.layout import Store
+from toolreel.store.sealing import seize_journals
 
 WRITERS = 3
 
@@ -55,8 +56,11 @@ def write(folder: Path, seed: str) -> None:
 
 
 def keep_compacting(folder: Path) -> None:
+    """In between, take the live writers' journals from them, as a prune does."""
+    store = Store(str(folder / "traces"))
     while True:
-        compact(Store(str(folder / "traces")))
+        seize_journals(store, ())
+        compact(store)
 
 
 def confirmed(folder: Path) -> set[str]:
