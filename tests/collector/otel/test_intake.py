@@ -196,11 +196,28 @@ def test_secrets_reach_neither_the_journal_nor_parquet(door, rows, store):
     assert "[redacted:api_key:" in text
 
 
-def test_a_span_too_deep_to_read_costs_other_traces_nothing(door, rows):
-    deep = '{"password":"hunter22","a":' + "[" * 700 + "]" * 700 + "}"
-    bad = chat(7, at=1, trace="a" * 32, more={"llm.invocation_parameters": deep})
+@pytest.mark.parametrize("depth", [700, 100_000])
+def test_deep_nesting_is_stored_or_refused_and_leaks_nothing(door, rows, store, depth):
+    deep = '{"password":"hunter22","a":' + "[" * depth + "]" * depth + "}"
+    bad = tool(7, "log_in", at=1, trace="a" * 32, more={"gen_ai.tool.call.arguments": deep, "app.state": deep})
 
-    assert len(door.send(bad, *refund_run()).refused) == 1
+    refused = door.send(bad, *refund_run()).refused
+    assert rows("SELECT count(*) FROM spans WHERE tool = 'log_in'") == [(1 - len(refused),)]
+    assert rows(f"{RUNS} WHERE run_id = '{TRACE}'") == REFUND_RUN
+    assert b"hunter22" not in on_disk(store)
+
+
+def test_a_trace_that_cannot_be_assembled_costs_the_others_nothing(door, rows, monkeypatch):
+    assemble = intake.assemble
+
+    def fails_on_one(spans, *args, **options):
+        if any(it.trace_id != TRACE for it in spans.values()):
+            raise RecursionError
+        return assemble(spans, *args, **options)
+
+    monkeypatch.setattr(intake, "assemble", fails_on_one)
+
+    assert len(door.send(chat(7, at=1, trace="a" * 32), *refund_run()).refused) == 1
     assert rows(RUNS) == REFUND_RUN
 
 
