@@ -19,13 +19,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-FROM_THE_MACHINE = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "OTEL_", "TOOLREEL_STORE", "TOOLREEL_STATE")
+FROM_THE_MACHINE = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "OTEL_", "TOOLREEL_")
 
 
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Every test records into a fresh store, in an empty folder, with no key or endpoint from the environment."""
-    for name in [name for name in os.environ if name.startswith(FROM_THE_MACHINE)]:
+    for name in [name for name in os.environ if name.startswith(FROM_THE_MACHINE) and name != "TOOLREEL_CORPUS"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg"))
