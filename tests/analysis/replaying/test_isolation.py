@@ -18,6 +18,7 @@ from tests.analysis.replaying.shop import MODEL, Shop
 from toolreel.testing import ScriptedModel, call
 from toolreel.tools.tool import registered
 from toolreel_analysis import replay
+from toolreel_analysis.replaying import Stopped
 
 
 @pytest.fixture
@@ -156,3 +157,31 @@ def test_neither_the_state_nor_the_store_is_touched(traces, tmp_path):
     for options in ({}, {"guards": True}, {"faults": {"refund": "timeout"}}):
         replay(traces, "ticket", app=shop.agent(), **options)
     assert contents() == before
+
+
+def test_a_script_that_calls_a_tool_on_import_is_stopped(shop, traces, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "eager.py").write_text(
+        "import os, toolreel\ntoolreel.tool(side_effect='write')(lambda: os.mkdir('ran'))()"
+    )
+    with pytest.raises(toolreel.ToolreelError, match="on import, it calls the tool"):
+        replay(traces, "ticket", app="eager:handle")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_thread_that_outlives_the_replay_can_call_no_tool_though_others_can(shop, traces):
+    over, stopped = threading.Event(), []
+
+    def late():
+        over.wait()
+        try:
+            shop.tools["refund"]("7", 7)
+        except Stopped:
+            stopped.append(True)
+
+    thread = threading.Thread(target=late, daemon=True)
+    assert "outlived" in replay(traces, "ticket", app=doing(shop, thread.start)).notes[0]
+    over.set()
+    thread.join()
+    shop.tools["order"]("7")
+    assert (stopped, shop.ran) == ([True], ["order"])

@@ -5,6 +5,7 @@ import functools
 import importlib
 import inspect
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +15,8 @@ from toolreel.errors import ToolreelError
 from toolreel.spans.span import Span
 from toolreel.values.codec import dumps, loads
 from toolreel.values.plain import revive
-from toolreel_analysis.replaying.staging.judge import Judge, Unreplayable
+from toolreel_analysis.replaying.staging.fence import fenced
+from toolreel_analysis.replaying.staging.judge import Judge, Stopped, Unreplayable
 from toolreel_analysis.replaying.staging.rebuild import OPAQUE, as_declared
 from toolreel_analysis.replaying.tape import Tape, attempt_of, attributes_of
 from toolreel_analysis.traces.recording import Recording
@@ -33,7 +35,16 @@ class Invocation(NamedTuple):
 
 
 def load_app(name: str) -> App:
-    app = import_object(name)
+    """Import an application. If importing it would call a model or a tool, that is stopped."""
+    with fenced() as threads:
+        threads.add(threading.current_thread())
+        try:
+            app = import_object(name)
+        except Stopped as stop:
+            advice = 'Put that under `if __name__ == "__main__":`.'
+            raise ToolreelError(f"Cannot load the application {name}: on import, {stop}. {advice}") from None
+        finally:
+            threads.clear()
     if not callable(app) and not _is_agent(app):
         raise ToolreelError(f"The application {name} is a {type(app).__name__}, and neither a function nor an Agent")
     return app

@@ -20,6 +20,7 @@ from toolreel.spans.span import Span
 from toolreel.store.records import PENDING, MemorySink, Record
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.staging.faults import Faults
+from toolreel_analysis.replaying.staging.fence import fenced
 from toolreel_analysis.replaying.staging.isolation import Exit, isolated
 from toolreel_analysis.replaying.staging.live_model import LiveModel
 from toolreel_analysis.replaying.staging.models import RecordedModel
@@ -31,8 +32,6 @@ from toolreel_analysis.replaying.staging.values import Values
 from toolreel_analysis.replaying.tape import WRAPPERS, Tape
 
 _ATTEMPTS: dict[Exit, str] = {"lookup": "connect to", "network": "connect to", "process": "start"}
-
-_one_at_a_time = threading.RLock()  # the handler, the clock and the block are all process-wide
 
 
 class _Sink(MemorySink):
@@ -63,7 +62,7 @@ class Session:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with _one_at_a_time:
+        with fenced() as stragglers:
             threads = Threads()
             with (
                 seams.installed(self),
@@ -74,8 +73,9 @@ class Session:
                 try:
                     yield
                 finally:
-                    for name in threads.settle():
-                        self.stage.judge.note(f"The thread {name!r} outlived the replay; what it does now is real.")
+                    stragglers.update(threads.settle())
+                    for thread in stragglers:
+                        self.stage.judge.note(f"The thread {thread.name!r} outlived the replay, and can call no tool.")
                     self._end_implicit_runs()
 
     def run(self, run: Run) -> None:

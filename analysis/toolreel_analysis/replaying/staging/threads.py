@@ -1,4 +1,4 @@
-"""Work that the application leaves running must end inside the replay: afterwards its tool calls would be real."""
+"""Work that the application leaves running is given time to end inside the replay, so that its calls count."""
 
 import threading
 import time
@@ -40,8 +40,8 @@ class Threads:
 
         return [(ThreadPoolExecutor, "submit", submit_noted), (threading, "excepthook", report_unless_stopped)]
 
-    def settle(self) -> list[str]:
-        """Wait for the threads and pool tasks that began during the replay. Returns the names of those that go on."""
+    def settle(self) -> set[threading.Thread]:
+        """Wait for the threads and pool tasks that began during the replay. Returns the threads that go on."""
         began = time.monotonic()
         unfinished = wait(self._futures, _GRACE_SECONDS).not_done if self._futures else ()
         started = set(threading.enumerate()) - self._earlier - {threading.current_thread(), *pool_threads}
@@ -49,4 +49,8 @@ class Threads:
         for thread in started:
             grace = _DAEMON_GRACE_SECONDS if thread.daemon else _GRACE_SECONDS
             thread.join(max(began + grace - time.monotonic(), 0))
-        return [thread.name for thread in started if thread.is_alive()] + ["a pool's task"] * bool(unfinished)
+        return {
+            thread
+            for thread in (*started, *(set(pool_threads) - self._earlier if unfinished else ()))
+            if thread.is_alive()
+        }

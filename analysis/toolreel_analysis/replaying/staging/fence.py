@@ -1,0 +1,65 @@
+"""Refuses the calls that an application makes just outside a replay, where they would be real."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import cast
+from weakref import WeakSet
+
+from toolreel.record import seams
+from toolreel.record.model_call import ModelCall
+from toolreel.record.recorder import Recorder
+from toolreel.record.run import Run
+from toolreel.record.tool_call import ToolCall
+from toolreel.spans.span import Span
+from toolreel.store.records import MemorySink
+from toolreel_analysis.replaying.staging.judge import Stopped
+
+_one_at_a_time = threading.RLock()  # the handler, the clock and the block are all process-wide
+_stragglers: WeakSet[threading.Thread] = WeakSet()
+_for_good: list[ExitStack] = []
+
+
+@contextmanager
+def fenced() -> Iterator[set[threading.Thread]]:
+    """Take the seams for a block. Threads put in the set are fenced; any left in it stay so for as long as they run."""
+    threads: set[threading.Thread] = set()
+    with _one_at_a_time, ExitStack() as stack:
+        stack.enter_context(seams.installed(cast("seams.Handler", _Fence(threads))))  # its recorder is read-only
+        try:
+            yield threads
+        finally:
+            if threads:
+                _stragglers.update(threads)
+                _for_good.append(stack.pop_all())
+
+
+class _Fence:
+    """A handler that stops some threads at the seams, and leaves the others to the live one."""
+
+    def __init__(self, threads: Collection[threading.Thread]) -> None:
+        self._threads = threads
+
+    @property
+    def recorder(self) -> Recorder:
+        live = (seams._live or seams._default()).recorder
+        return Recorder(live.config, MemorySink(), live.redactor) if self._is_fenced() else live
+
+    def run(self, run: Run) -> None:
+        return None
+
+    def model(self, call: ModelCall) -> None:
+        self._refuse("the model")
+
+    def tool(self, call: ToolCall) -> None:
+        self._refuse(f"the tool `{call.span.tool}`")
+
+    def value(self, run: Run, span: Span, function: Callable[[], object]) -> None:
+        return None
+
+    def _is_fenced(self) -> bool:
+        return (thread := threading.current_thread()) in self._threads or thread in _stragglers
+
+    def _refuse(self, what: str) -> None:
+        if self._is_fenced():
+            raise Stopped(f"it calls {what} outside the replayed run")
