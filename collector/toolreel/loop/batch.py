@@ -2,8 +2,8 @@
 
 import difflib
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from toolreel.errors import ToolreelError
@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     from toolreel.tools.interface import Arguments, Interface
 
 _BAD_ARGUMENTS = ("invalid_arguments", "unknown_id")
+_OUT_OF_TIME = ToolError("This call has not run, because the run is out of time.", code="out_of_time", retryable=True)
+_HELD = ToolError(
+    "This call has not run, because an earlier one is waiting for approval.",
+    code="held",
+    hint="Tell the user that it is waiting for approval.",
+)
 
 
 @dataclass(kw_only=True)
@@ -40,8 +46,8 @@ class Batch:
     """By call id, in place of the Toolbox's approver."""
     refusal: ToolError | None = None
     """Answer every call with this, and run none."""
-    seconds_left: float | None = None
-    """Shortens the timeout of reads. A write is given its whole timeout, since cutting it short leaves it in doubt."""
+    seconds_left: Callable[[], float | None] = lambda: None
+    """Of the run. No call starts once there are none."""
     uses: list[Use] = field(default_factory=list)
 
     @property
@@ -53,7 +59,8 @@ class Batch:
             jobs = [job for block in self.blocks if (job := self._admit(block))]
             self._count_invalid()
             for is_parallel, group in itertools.groupby(jobs, _is_parallel):
-                yield from self._run_group(list(group), is_parallel=is_parallel)
+                for together in [list(group)] if is_parallel else ([job] for job in group):
+                    yield from self._run_together(together)
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -62,22 +69,19 @@ class Batch:
                 use.interrupt(error)
             raise
         for use in self.uses:
-            if use.result and use.span.outcome in ("ok", "deduplicated"):
-                memory_of(use.run).sources.add_result(use.input, use.result["content"])
+            if use.span.outcome in ("ok", "deduplicated"):
+                memory_of(use.run).sources.add_result(use.input, use.text)
 
-    def _run_group(self, jobs: list[Job], *, is_parallel: bool) -> Steps[None]:
-        if is_parallel and len(jobs) > 1 and not self._is_held():
-            yield Together([self._run(job) for job in jobs])
-            return
-        for job in jobs:
-            if self._is_held():
-                message = "This call has not run, because an earlier one is waiting for approval."
-                job.use.reject("held", message, "Tell the user that it is waiting for approval.")
-            else:
-                yield from self._run(job)
-
-    def _is_held(self) -> bool:
-        return any(use.pending for use in self.uses)
+    def _run_together(self, jobs: list[Job]) -> Steps[None]:
+        is_held = any(use.pending for use in self.uses)
+        left = None if is_held else self.seconds_left()
+        if is_held or (left is not None and left <= 0):
+            for job in jobs:
+                job.use.fail("rejected", _HELD if is_held else _OUT_OF_TIME)
+        elif len(jobs) > 1:
+            yield Together([self._run(_within(job, left)) for job in jobs])
+        else:
+            yield from self._run(_within(jobs[0], left))
 
     def _run(self, job: Job) -> Steps[None]:
         box, contract = self.toolbox, job.tool.contract
@@ -115,7 +119,7 @@ class Batch:
         elif error := error or self._ungrounded(use, arguments):
             use.fail("rejected", error)
         elif arguments is not None:
-            return Job(use=use, tool=tool, arguments=arguments, timeout=self._timeout(tool))
+            return Job(use=use, tool=tool, arguments=arguments, timeout=tool.contract.timeout)
         return None
 
     def _open(self, block: JsonObject, arguments: "Arguments | None" = None) -> Use:
@@ -141,12 +145,6 @@ class Batch:
             if arguments and seam.span.idempotency_key is None and tool.contract.side_effect != "read":
                 raise ToolreelError(f"No key could be made for {tool.name}, so it cannot run; the log says why.")
         return use
-
-    def _timeout(self, tool: "Interface") -> float | None:
-        timeout = tool.contract.timeout
-        if timeout is None or self.seconds_left is None or tool.contract.side_effect != "read":
-            return timeout
-        return min(timeout, round(self.seconds_left, 3))
 
     def _unknown(self, name: str) -> ToolError:
         if name in self.toolbox.withheld:
@@ -177,6 +175,13 @@ class Batch:
             invalid.update(refused)
             for name in {use.name for use in self.uses if use.result is None}:
                 del invalid[name]
+
+
+def _within(job: Job, seconds_left: float | None) -> Job:
+    """Shorten a read's timeout. A write is given the whole of its own, since cutting it short leaves it in doubt."""
+    if job.timeout is None or seconds_left is None or job.tool.contract.side_effect != "read":
+        return job
+    return replace(job, timeout=min(job.timeout, seconds_left))
 
 
 def _is_parallel(job: Job) -> bool:

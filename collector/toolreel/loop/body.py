@@ -90,7 +90,7 @@ def run_read(job: Job) -> Steps[None]:
     except Failed as failed:
         return use.fail("timeout" if failed.error.code == "timeout" else "error", failed.error, failed.cause)
     if use.max_chars is not None and len(text) > use.max_chars:
-        text = yield from work(partial(use.capped, text))
+        text = yield from work(partial(use.capped, text, is_json))
     return use.succeed(text, is_json=is_json)
 
 

@@ -1,15 +1,20 @@
 """Limits on one run. Readings are recorded, so that a replay stops where the run did."""
 
+import threading
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from toolreel.errors import ToolreelError
+from toolreel.loop.memory import memory_of
 from toolreel.loop.stops import Status
 from toolreel.record.outside import recorded
+from toolreel.record.run import Run
 from toolreel.spans.cost import Usage, cost_of
 from toolreel.values.codec import JsonObject
 from toolreel.wire import ANTHROPIC
+
+_PRICE_HINT = "Upgrade genai-prices, or limit the run by max_steps instead."
+_charging = threading.Lock()  # agents inside parallel reads charge one budget from several threads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,20 +27,36 @@ class Limits:
     def __post_init__(self) -> None:
         if any(limit is not None and not limit > 0 for limit in (self.steps, self.seconds, self.cost_usd)):
             raise ToolreelError("max_steps, max_seconds and max_cost_usd must be positive, or None for no limit.")
-        if self.cost_usd is not None and cost_of(self.model, Usage(input=1, output=1)) is None:
+        if self.cost_usd is not None and not self.has_price:
             raise ToolreelError(
                 f"max_cost_usd cannot be enforced, because no price is known for the model {self.model!r}. "
-                "Upgrade genai-prices, or limit the run by max_steps instead."
+                f"{_PRICE_HINT}"
             )
+
+    @property
+    def has_price(self) -> bool:
+        return cost_of(self.model, Usage(input=1, output=1)) is not None
 
 
 class Budget:
     """What a run has used. A resumed run starts from what it had used before; the wait is not counted."""
 
-    def __init__(self, limits: Limits, *, steps: int = 0, seconds: float = 0.0, cost_usd: float = 0.0) -> None:
+    def __init__(
+        self, limits: Limits, run: Run, *, steps: int = 0, seconds: float = 0.0, cost_usd: float = 0.0
+    ) -> None:
         self._limits = limits
         self.steps, self._cost_usd = steps, cost_usd
         self._began = time.monotonic() - seconds
+        self._payers = _payers_around(run)
+        """The budgets with a spending limit that this run's model calls count towards."""
+        if self._payers and not limits.has_price:
+            raise ToolreelError(
+                f"The max_cost_usd of the agent around this one cannot be enforced, because no price is known for "
+                f"the model {limits.model!r}. {_PRICE_HINT}"
+            )
+        if limits.cost_usd is not None:
+            self._payers.append(self)
+            memory_of(run).limited_budget = self
 
     def used(self) -> JsonObject:
         return {"steps": self.steps, "seconds": time.monotonic() - self._began, "cost_usd": self._cost_usd}
@@ -43,7 +64,7 @@ class Budget:
     def seconds_left(self) -> float | None:
         if (limit := self._limits.seconds) is None:
             return None
-        return _reading("clock", lambda: round(limit - (time.monotonic() - self._began), 3))
+        return recorded("toolreel.clock", lambda: round(limit - (time.monotonic() - self._began), 3))
 
     def is_out_of_time(self) -> bool:
         return (left := self.seconds_left()) is not None and left <= 0
@@ -54,19 +75,26 @@ class Budget:
 
     def charge(self, reply: JsonObject) -> None:
         self.steps += 1
-        if self._limits.cost_usd is not None:
+        if self._payers:
             usage = ANTHROPIC.split_response(reply).usage
-            self._cost_usd += _reading(
-                "spend", lambda: cost_of(reply.get("model"), usage) or cost_of(self._limits.model, usage) or 0.0
-            )
+            cost = cost_of(reply.get("model"), usage) or cost_of(self._limits.model, usage) or 0.0
+            with _charging:
+                for payer in self._payers:
+                    payer._cost_usd += cost
 
     def exhausted(self) -> Status | None:
         """The limit that forbids another model call. Time is checked by each attempt at one."""
         limits = self._limits
         if limits.steps is not None and self.steps >= limits.steps:
             return "max_steps"
-        return "max_cost" if limits.cost_usd is not None and self._cost_usd >= limits.cost_usd else None
+        if limits.cost_usd is not None and recorded("toolreel.spend", lambda: self._cost_usd) >= limits.cost_usd:
+            return "max_cost"
+        return None
 
 
-def _reading(what: str, read: Callable[[], float]) -> float:
-    return recorded(f"toolreel.{what}", read)
+def _payers_around(run: Run) -> list[Budget]:
+    """An agent inside a tool spends the money of every agent around it."""
+    if (parent := run.parent) is None:
+        return []
+    budget = memory_of(parent).limited_budget
+    return [*_payers_around(parent), budget] if budget else _payers_around(parent)

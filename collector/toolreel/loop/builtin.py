@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from toolreel.loop.body import Job
 from toolreel.loop.call import Use
+from toolreel.loop.grounding import text_of
+from toolreel.loop.media import blocks_in
 from toolreel.loop.paging import CURSOR_TOOL
 from toolreel.loop.status import STATUS_TOOL, settle
 from toolreel.loop.steps import Steps, work
@@ -59,6 +61,8 @@ def get_action_status(action_id: str) -> Body:
     def body(use: Use, tools: Mapping[str, "Interface"]) -> Steps[str]:
         if re.fullmatch(f"[0-9a-f]{{{ID_LENGTH},64}}", action_id):
             finding, result = yield from settle(use, tools, action_id)
+            if blocks := blocks_in(result or ""):  # the encoding of an image would only fill the context
+                result = text_of(blocks)
             if finding in _ADVICE:
                 return render({"status": finding, "result": result, "hint": _ADVICE[finding]})[0]
         hint = "Check the id. If it is right, the action did not take effect, and the tool can be called again."

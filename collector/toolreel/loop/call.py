@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from toolreel.loop.approval import ApprovalRequest
+from toolreel.loop.media import blocks_in, with_text_capped
 from toolreel.loop.paging import paginate
 from toolreel.record.seams import Answer
 from toolreel.record.tool_call import ToolCall
@@ -24,7 +25,7 @@ def is_failure(span: Span) -> bool:
     return span.outcome not in ("ok", "deduplicated") and span.outcome_source != "text"
 
 
-def result_block(call_id: str, content: str, *, is_error: bool) -> JsonObject:
+def result_block(call_id: str, content: str | list[JsonObject], *, is_error: bool) -> JsonObject:
     block: JsonObject = {"type": "tool_result", "tool_use_id": call_id, "content": content}
     return block | {"is_error": True} if is_error else block
 
@@ -43,6 +44,8 @@ class Use:
         """Attributes for the span."""
         self.pending: ApprovalRequest | None = None
         self.result: JsonObject | None = None
+        self.text = ""
+        """The result's content; as JSON, if that is blocks."""
 
     @property
     def scope(self) -> str:
@@ -94,7 +97,8 @@ class Use:
 
     def end(self, outcome: Outcome, content: str, *, source: str | None = "signal") -> None:
         self.span.outcome, self.span.outcome_source = outcome, source
-        self.result = result_block(self.id, content, is_error=is_failure(self.span))
+        blocks = blocks_in(content) if self.span.result_is_json else None
+        self.text, self.result = content, result_block(self.id, blocks or content, is_error=is_failure(self.span))
         if self.notes:
             annotate(self.span, **self.notes)
         self.seam.end(outcome, content)
@@ -103,8 +107,12 @@ class Use:
         """What a page is kept under, so that no other conversation can read it. Outside any run there is none."""
         return digest(encode((None if self.run.implicit else self.scope, cursor)))
 
-    def capped(self, text: str) -> str:
+    def capped(self, text: str, is_json: bool) -> str:
         """The first page of a result. The others are kept for `read_more`, so this may wait for the database."""
+        blocks = blocks_in(text) if is_json else None
+        return with_text_capped(blocks, self._first_page) if blocks else self._first_page(text)
+
+    def _first_page(self, text: str) -> str:
         if self.max_chars is None or len(text) <= self.max_chars:
             return text
         # Over the redacted text, so that a cursor in the store confirms no guess at a secret.

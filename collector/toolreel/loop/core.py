@@ -46,7 +46,7 @@ class AgentCore:
         name: What its runs are recorded under.
         max_steps: Model calls in one run. The last reply's tools still run.
         max_seconds: Wall-clock time in one run.
-        max_cost_usd: Once a run has spent this much, the model is not called again.
+        max_cost_usd: Once a run and the agents that its tools call have spent this much, the model is not called again.
         max_tokens: In one reply.
         disable_parallel_tool_use: Have the model make one call at a time.
         request: Further keywords for `messages.create`, such as `thinking`. With `betas`, the beta API is used.
@@ -101,6 +101,7 @@ class AgentCore:
         if prompt is None and not history:
             raise ToolreelError("A run needs a prompt, or messages to go on from.")
         if isinstance(self.toolbox, Toolbox):
+            _check_prompt(prompt)
             answer_leftovers(history)
         asked = [] if prompt is None else [as_dict({"role": "user", "content": prompt})]
         block = RunBlock(
@@ -112,7 +113,7 @@ class AgentCore:
             arguments={"prompt": asked[0]["content"] if asked else None, "inject": inject},
         )
         annotate(block.run.span, agent={"method": "stream" if stream else "run", "inherited": len(history)})
-        turn = Turn(self._model, self.toolbox, block, Budget(self._limits))
+        turn = Turn(self._model, self.toolbox, block, Budget(self._limits, block.run))
         turn.messages, turn.stream = history + asked, stream
         if not (progress := memory_of(block.run).progress).turn_is_named and block.run.key_scope is not None:
             # What a retry of this turn would have in common with it.
@@ -136,7 +137,7 @@ class AgentCore:
             snapshot = yield from pausing.take_up(block.run, paused_run_id, call_id)
             try:
                 inject = revive(snapshot["inject"])
-                turn = Turn(self._model, self.toolbox, block, Budget(self._limits, **snapshot["used"]))
+                turn = Turn(self._model, self.toolbox, block, Budget(self._limits, block.run, **snapshot["used"]))
                 turn.injected = self.toolbox.injected(inject)
                 result = yield from _conclude(turn, block, pausing.go_on(turn, snapshot, approver), inject)
             except GeneratorExit:
@@ -146,6 +147,13 @@ class AgentCore:
                 raise
             yield from pausing.let_go(block.run, paused_run_id, finished=True)
             return result
+
+
+def _check_prompt(prompt: object) -> None:
+    if not isinstance(prompt, str | list | tuple | None):
+        raise ToolreelError(f"A prompt is text or a list of content blocks, not a {type(prompt).__name__}.")
+    if isinstance(prompt, list | tuple) and any(isinstance(it, dict) and "role" in it for it in prompt):
+        raise ToolreelError("The prompt is one user turn, but this is a list of messages. Pass it as messages=.")
 
 
 def _conclude(turn: Turn, block: RunBlock, steps: Steps[Status], inject: Mapping[str, object]) -> Steps[RunResult]:

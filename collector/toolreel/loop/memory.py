@@ -1,8 +1,9 @@
-"""What a Toolbox remembers from one model turn of a run to the next."""
+"""What the loop remembers from one model turn of a run to the next."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from toolreel.loop.grounding import Sources, as_dict
 from toolreel.record.run import Run
@@ -11,6 +12,9 @@ from toolreel.values.codec import Json, JsonObject, digest
 from toolreel.values.plain import encode_canonical
 from toolreel.wire import ANTHROPIC
 
+if TYPE_CHECKING:
+    from toolreel.loop.budget import Budget
+
 
 @dataclass(kw_only=True)
 class Memory:
@@ -18,6 +22,8 @@ class Memory:
     sources: Sources = field(default_factory=Sources)
     invalid: Counter[str] = field(default_factory=Counter)
     """By tool: the turns in a row in which the model's arguments were refused."""
+    limited_budget: "Budget | None" = None
+    """The run's, if it limits spending, for the agents inside its tools to charge."""
     _heard: frozenset[str] | None = None
 
     def heard(self, messages: Sequence[JsonObject]) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,16 @@ def check_client(client: Any, *, is_async: bool) -> None:
         raise ToolreelError(f"{type(client).__name__} goes with toolreel.{'Agent' if is_async else 'AsyncAgent'}.")
 
 
+def _message_in(response: httpx2.Response) -> JsonObject:
+    with suppress(ValueError):
+        if isinstance(reply := loads(response.content), dict) and isinstance(reply.get("content"), list):
+            return reply
+    raise ToolreelError(
+        f"The API answered {response.status_code} with something that is not a message "
+        f"({response.headers.get('content-type', 'no content type')}). Check the client's base_url and any proxy."
+    )
+
+
 class Model:
     """An instrumented copy of the application's client, and what every request to it says."""
 
@@ -44,7 +55,7 @@ class Model:
             if emit is not None:
                 return (yield from self._stream(messages, budget, emit))
             response = yield Call(partial(self._messages.with_raw_response.create, messages=messages, **self._request))
-            return loads(response.http_response.content)  # type: ignore[no-any-return]
+            return _message_in(response.http_response)
         except OutOfTime:
             return None
         except (APITimeoutError, httpx2.TimeoutException):

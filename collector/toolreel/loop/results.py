@@ -22,6 +22,7 @@ class ToolAnswered:
     call_id: str
     outcome: str
     content: str = field(repr=False)
+    """What the model was given; as JSON, if that was content blocks."""
 
 
 @dataclass(frozen=True, kw_only=True)

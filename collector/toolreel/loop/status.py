@@ -33,7 +33,7 @@ def ask_downstream(use: Use, tool: "Interface", values: dict[str, Any], key: str
         return "unknown", None
     if found is None or found is False:
         return "did_not_happen", None
-    return "happened", (yield from work(partial(use.capped, for_model(found)[0])))
+    return "happened", (yield from work(partial(use.capped, *for_model(found))))
 
 
 def settle(use: Use, tools: Mapping[str, "Interface"], key: str) -> Steps[Finding]:

@@ -20,7 +20,7 @@ from toolreel.values.codec import JsonObject
 if TYPE_CHECKING:
     from toolreel.loop.model import Model
 
-_OUT_OF_TIME = ToolError("This call has not run, because the run is out of time.", code="out_of_time", retryable=True)
+_STOPPED_BY: dict[str | None, Status] = {"too_many_attempts": "too_many_attempts", "out_of_time": "max_seconds"}
 
 
 class Turn:
@@ -91,16 +91,14 @@ class Turn:
     ) -> Steps[Status | None]:
         """Add the message that answers these calls. It amends the `earlier` results, from before a pause."""
         assert isinstance(self._toolbox, Toolbox)
-        left = self.budget.seconds_left()
-        is_late = left is not None and left <= 0
         batch = Batch(
             toolbox=self._toolbox,
             blocks=blocks,
             messages=self.messages,
             injected=self.injected,
             approvers=approvers or {},
-            refusal=refusal or (_OUT_OF_TIME if is_late else None),
-            seconds_left=left,
+            refusal=refusal,
+            seconds_left=self.budget.seconds_left,
         )
         try:
             yield from batch.steps()
@@ -109,19 +107,19 @@ class Turn:
             results = [new.get(result["tool_use_id"], result) for result in earlier] or batch.results
             self.messages.append({"role": "user", "content": results})
             answered = [
-                ToolAnswered(tool=use.name, call_id=use.id, outcome=str(use.span.outcome), content=result["content"])
-                for use, result in zip(batch.uses, batch.results, strict=False)
+                ToolAnswered(tool=use.name, call_id=use.id, outcome=str(use.span.outcome), content=use.text)
+                for use in batch.uses
+                if use.result is not None
             ]
             self.calls += answered
         for event in answered if self.stream else ():
             yield from self._emit(event)
         self.pending = [use.pending for use in batch.uses if use.pending]
-        self.waiting = [use.id for use in batch.uses if use.pending or use.span.error_code == "held"]
+        refused = [(use.id, use.span.error_code) for use in batch.uses if use.span.outcome == "rejected"]
+        self.waiting = [call_id for call_id, code in refused if code in ("needs_approval", "held")]
         if self.pending:
             return "needs_approval"
-        if any(use.span.error_code == "too_many_attempts" for use in batch.uses):
-            return "too_many_attempts"
-        return "max_seconds" if is_late and refusal is None else None
+        return next((_STOPPED_BY[code] for _, code in refused if code in _STOPPED_BY), None)
 
 
 def answer_leftovers(messages: list[JsonObject]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from toolreel.loop.approval import Approver, decide
 from toolreel.loop.body import Failed, Job, attempts, for_model
+from toolreel.loop.media import blocks_in, text_block
 from toolreel.loop.memory import memory_of, use_digest
 from toolreel.loop.permission import is_approved, note_decision, request_for
 from toolreel.loop.status import STATUS_TOOL, ask_downstream, settle
@@ -136,6 +137,9 @@ class GuardedWrite:
         self._count(verdict)
         use, text = self._use, render(content)[0]
         fits = use.max_chars is None or len(text) <= use.max_chars + _NOTE_CHARS
+        if blocks := blocks_in(stored or ""):
+            del content["result"]
+            text, fits = render([text_block(render(content)[0]), *blocks])[0], True
         use.span.idempotency_key, use.span.result_is_json = verdict["key"], fits or None
         use.end("deduplicated", text if fits else f"{_REPEAT_NOTE}\n\n{stored}")
 
@@ -198,10 +202,10 @@ class GuardedWrite:
                 message = f"{use.name} failed, and may or may not have taken effect. {failed.error}"
                 use.fail("in_doubt", _in_doubt(message, self._key), failed.cause)
         else:
-            use.succeed((yield from work(partial(self._succeeded, text))), is_json=is_json)
+            use.succeed((yield from work(partial(self._succeeded, text, is_json))), is_json=is_json)
 
-    def _succeeded(self, text: str, *, late: bool = False) -> str:
-        content = self._use.capped(text)
+    def _succeeded(self, text: str, is_json: bool, *, late: bool = False) -> str:
+        content = self._use.capped(text, is_json)
         self._tell(partial(self._ledger.complete, result=content, doubted=late))
         return content
 
@@ -210,7 +214,7 @@ class GuardedWrite:
 
     def _ended_late(self, value: Any, error: BaseException | None) -> None:
         if error is None:
-            Task(partial(self._succeeded, for_model(value)[0], late=True))
+            Task(partial(self._succeeded, *for_model(value), late=True))
         else:
             is_first = "attempts" not in self._use.notes
             definite = isinstance(error, Exception) and explain(error, self._job.tool.contract.definite).definite

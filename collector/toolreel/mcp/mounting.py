@@ -12,6 +12,7 @@ from mcp import Client, MCPError, types
 from referencing import Registry
 
 from toolreel.errors import ToolreelError, require
+from toolreel.loop.media import text_block
 from toolreel.mcp.publishing import OUTCOME
 from toolreel.record import seams
 from toolreel.spans.span import DeclaredEffect
@@ -21,6 +22,7 @@ from toolreel.tools.tool import Foreign, Tool
 from toolreel.values.codec import JsonObject, loads
 
 _KEY = "idempotency_key"
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _NEVER_RAN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
@@ -150,13 +152,27 @@ def _caller(send: Callable[..., Any], name: str, *, takes_key: bool) -> Callable
         text = "\n".join(parts)
         if result.is_error:
             raise _failure(text, (result.meta or {}).get(OUTCOME))
+        if any(map(_is_image, result.content)):
+            return [
+                _image(it) if _is_image(it) else text_block(part)
+                for it, part in zip(result.content, parts, strict=True)
+                if part
+            ]
         return text if parts or result.structured_content is None else result.structured_content
 
     return call
 
 
+def _is_image(block: Any) -> bool:
+    return isinstance(block, types.ImageContent) and block.mime_type in _IMAGE_TYPES
+
+
+def _image(block: Any) -> JsonObject:
+    return {"type": "image", "source": {"type": "base64", "media_type": block.mime_type, "data": block.data}}
+
+
 def _describe(block: Any) -> str:
-    """A result is text, so what is not is only named."""
+    """What the model cannot take, such as audio, is only named."""
     inner = getattr(block, "resource", block)
     facts = (block.type, getattr(inner, "mime_type", None), getattr(inner, "uri", None))
     return getattr(inner, "text", None) or f"[{' '.join(str(fact) for fact in facts if fact)}]"

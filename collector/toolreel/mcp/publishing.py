@@ -10,11 +10,13 @@ from toolreel.errors import ToolreelError
 from toolreel.loop import async_driver
 from toolreel.loop.batch import Batch
 from toolreel.loop.grounding import Sources
+from toolreel.loop.media import text_block
 from toolreel.loop.memory import memory_of
 from toolreel.loop.toolbox import Toolbox
 from toolreel.record.recent import Recent
 from toolreel.record.runs import RunBlock
 from toolreel.tools.interface import Interface
+from toolreel.values.codec import JsonObject, dumps
 
 OUTCOME = "toolreel/outcome"
 """In a result's `_meta`."""
@@ -60,13 +62,25 @@ def publish(
             batch = Batch(toolbox=toolbox, blocks=[use], messages=(), injected=injected)
             await async_driver.drive(batch.steps())
         [result] = batch.results
+        blocks = [text_block(content)] if isinstance(content := result["content"], str) else content
         return types.CallToolResult(
-            content=[types.TextContent(type="text", text=result["content"])],
+            content=[_content(it) for it in blocks],
             is_error=result.get("is_error", False),
             _meta={OUTCOME: batch.uses[0].span.outcome},
         )
 
     return Server(name, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _content(block: JsonObject) -> types.ContentBlock:
+    if block["type"] == "text":
+        return types.TextContent(type="text", text=block["text"])
+    if (source := block["source"])["type"] != "base64":
+        return types.TextContent(type="text", text=dumps(block))
+    if block["type"] == "image":
+        return types.ImageContent(type="image", data=source["data"], mime_type=source["media_type"])
+    document = types.BlobResourceContents(uri="toolreel:document", blob=source["data"], mime_type=source["media_type"])
+    return types.EmbeddedResource(type="resource", resource=document)
 
 
 def _describe(tool: Interface) -> types.Tool:

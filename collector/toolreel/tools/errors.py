@@ -74,10 +74,13 @@ def explain(error: Exception, definite: tuple[type[Exception], ...] = ()) -> Too
     if isinstance(error, ToolError):
         return error
     response = getattr(error, "response", None)
-    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    reply = error if response is None else response  # the errors of urllib and aiohttp are their own reply
+    statuses = (getattr(holder, name, None) for holder in (error, reply) for name in ("status_code", "status"))
+    status = next((it for it in statuses if isinstance(it, int)), None)
     codes = (_CLASS_CODES.get(kind.__name__) for kind in type(error).__mro__)
-    code = _STATUS_CODES.get(status) if isinstance(status, int) else next(filter(None, codes), None)
-    wait = str(getattr(response, "headers", {}).get("retry-after", ""))
+    code = _STATUS_CODES.get(status) if status else next(filter(None, codes), None)
+    headers = getattr(reply, "headers", None)
+    wait = str(headers.get("retry-after", "")) if headers is not None and hasattr(headers, "get") else ""
     return ToolError(
         f"{type(error).__name__}: {error}",
         code=code or ("not_found" if isinstance(error, FileNotFoundError) else "failed"),

@@ -218,3 +218,26 @@ def test_misuse_is_named():
         Agent(model.client(), model=MODEL).run()
     with pytest.raises(TypeError, match="runid"):
         Agent(model.client(), model=MODEL).run("Hi", runid="x")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "options", "advice"),
+    [
+        ([{"role": "user", "content": "Hi"}], {}, "Pass it as messages="),
+        ({"text": "Hi"}, {}, "not a dict"),
+        ("Hi", {"messages": ["Earlier"]}, "not a str"),
+    ],
+)
+def test_a_prompt_or_history_of_the_wrong_shape_is_explained(agent, prompt, options, advice):
+    with pytest.raises(toolreel.ToolreelError, match=advice):
+        agent([]).run(prompt, **options)
+
+
+@pytest.mark.parametrize("body", [{"html": "<p>Sign in</p>"}, {"json": {"error": "No route"}}])
+def test_an_answer_that_is_not_a_message_is_explained(body):
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, **body))
+    client = anthropic.Anthropic(
+        api_key="none", base_url="http://127.0.0.1", http_client=httpx2.Client(transport=transport)
+    )
+    with pytest.raises(toolreel.ToolreelError, match="answered 200 with something that is not a message"):
+        toolreel.Agent(client, model="claude-sonnet-5-6").run("Hi")

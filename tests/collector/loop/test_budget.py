@@ -9,6 +9,7 @@ from tests.collector.loop.kit import Driven, error_of, outcomes
 from toolreel import ToolreelError
 from toolreel.loop import budget
 from toolreel.testing import call, http_error, reply
+from toolreel_analysis import replay
 
 
 @toolreel.tool(side_effect="read")
@@ -71,3 +72,35 @@ def test_the_sdks_retries_cannot_overrun_the_time(agent, clock, failure):
 
     driven = agent(stalled, max_seconds=30)
     assert (driven.run().status, len(driven.model.requests)) == ("max_seconds", 1)
+
+
+def test_no_later_call_of_a_reply_starts_once_time_is_up(agent, clock):
+    @toolreel.tool(side_effect="write")
+    def save(page: int) -> str:
+        clock.now += 20
+        return "saved"
+
+    result = agent(
+        [[call("save", page=1), call("poll"), call("save", page=2), call("save", page=3)]], [save, poll], max_seconds=30
+    ).run()
+    assert (result.status, outcomes(result)) == ("max_seconds", ["ok", "ok", "ok", "rejected"])
+    assert result.calls[1].content == "10.0"
+
+
+def delegating_to(model):
+    costly = reply("Found.", usage={"input_tokens": 100_000, "output_tokens": 0})
+    inner = Driven("sync", lambda request: costly, model=model)
+    return toolreel.tool(side_effect="read", name="research")(lambda: inner.run().text)
+
+
+def test_what_an_agent_inside_a_tool_spends_counts(agent, traces):
+    tools = [delegating_to("claude-sonnet-4-6")]
+    driven = agent(lambda request: call("research"), tools, max_cost_usd=0.5)
+    result = driven.run()
+    assert (result.status, result.steps) == ("max_cost", 2)
+    assert replay(traces, result.run_id, app=driven.agent).verdict == "same"
+
+
+def test_an_agent_with_no_known_price_cannot_run_inside_a_spend_budget(agent):
+    result = agent([call("research"), "Sorry."], [delegating_to("homemade")], max_cost_usd=0.5).run()
+    assert "no price is known for the model 'homemade'" in error_of(result.calls[0])["message"]

@@ -1,4 +1,8 @@
+import io
 import threading
+from email.message import Message
+from types import SimpleNamespace
+from urllib.error import HTTPError
 
 import httpx2
 import pytest
@@ -8,6 +12,7 @@ from tests.collector.loop.kit import MODEL, error_of, execute, fates, outcomes, 
 from toolreel import ToolreelError
 from toolreel.loop import Toolbox, ToolError
 from toolreel.testing import ScriptedModel, call, reply
+from toolreel.tools.errors import explain
 
 
 def failing(*errors, **contract):
@@ -132,3 +137,17 @@ def test_a_write_outside_any_run_is_refused():
     with pytest.raises(ToolreelError, match=r"toolreel\.run"):
         Toolbox([tool]).execute([call("flaky") | {"id": "toolu_1"}])
     assert keys == []
+
+
+def test_urllibs_errors_are_read_by_their_status_and_headers():
+    headers = Message()
+    headers["Retry-After"] = "7"
+    with HTTPError("/orders", 429, "Too many", headers, io.BytesIO()) as cause:
+        error = explain(cause)
+    assert (error.code, error.retry_after) == ("rate_limited", 7)
+
+
+def test_an_error_whose_response_has_no_headers_is_still_explained():
+    cause = RuntimeError("Down")
+    cause.response = SimpleNamespace(status_code=503, headers=None)
+    assert explain(cause).code == "unavailable"

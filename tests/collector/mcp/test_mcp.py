@@ -162,3 +162,11 @@ anyio.run(main)
 def test_both_ends_work_over_stdio():
     with mount(StdioServerParameters(command=sys.executable, args=["-c", SERVER])) as tools:
         assert execute(Toolbox(tools), call("add", a=1, b=2))[0]["content"] == "3"
+
+
+def test_an_image_passes_through_publishing_and_mounting():
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBORw0K" * 5000}}
+    blocks = [{"type": "text", "text": "The mug."}, image]
+    photo = toolreel.tool(side_effect="read", name="photo")(lambda: blocks)
+    with mount(publish(Toolbox([photo]), conversation_id="desk"), prefix="shop_") as tools:
+        assert execute(Toolbox(tools), call("shop_photo"))[0]["content"] == blocks
