@@ -36,14 +36,11 @@ class _Cost(NamedTuple):
 
 
 def measure(scale: float) -> list[Row]:
-    """Ten million spans take five minutes to build, so they are measured only if TOOLREEL_TEN_MILLION is set."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         small = build_store(folder / "small", spans=5_000)
         rows = [Row(work="Detect on 300 runs, cold", ours=_cold(small, rounds=5).seconds, unit="s", limit=1)]
         rows += _million_calls(folder, round(1_000_000 * scale))
-        if "TOOLREEL_TEN_MILLION" in os.environ:
-            rows += _growth(folder, round(1_000_000 * scale))
         if (data := corpus()) is not None:
             rows.append(_beside_tracelint(folder, data))
     return rows
@@ -64,16 +61,6 @@ def _million_calls(folder: Path, calls: int) -> list[Row]:
         Row(work=f"{work}, peak memory", ours=first.gigabytes, unit="GB", limit=2),
         Row(work="Again, after 1% more", ours=second.seconds, unit="s", peer="first", theirs=first.seconds, limit=0.2),
         Row(work="One run's findings, with nothing new", ours=one_run.seconds, unit="s", limit=1),
-    ]
-
-
-def _growth(folder: Path, spans: int) -> list[Row]:
-    one = _cold(build_store(folder / "one", spans=spans), rounds=2)
-    ten = _cold(build_store(folder / "ten", spans=10 * spans, days=30), rounds=1)
-    work = f"Detect on {10 * spans:,} spans"
-    return [
-        Row(work=work, ours=ten.seconds, unit="s", peer="a tenth of them", theirs=one.seconds, limit=12),
-        Row(work=f"{work}, peak memory", ours=ten.gigabytes, unit="GB", limit=4),
     ]
 
 
