@@ -30,7 +30,7 @@ def handle(ticket: str, turns: int) -> str:
 def measure(scale: float) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         return [
-            *_per_call(Path(folder, "short"), turns=5, runs=max(int(200 * scale), 20)),
+            *_per_call(Path(folder, "short"), turns=5, runs=max(int(500 * scale), 50)),
             *_per_call(Path(folder, "long"), turns=100, runs=max(int(4 * scale), 1)),
             *_batch(Path(folder, "batch"), runs=max(int(10_000 * scale), 100)),
         ]

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from toolreel.errors import ToolreelError
 from toolreel.history.reader import dialect_of
@@ -58,6 +58,10 @@ class Step:
 
     span: Span
     recording: Recording
+    _attributes: JsonObject = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_attributes", attributes_of(self.span))
 
     @property
     def dialect(self) -> Dialect:
@@ -72,13 +76,13 @@ class Step:
 
     def headers(self) -> Json:
         """Those of the request that were kept, or None if the source does not say."""
-        return attributes_of(self.span).get("request_headers")
+        return self._attributes.get("request_headers")
 
     def reply(self, *, streamed: bool) -> Reply:
-        span, history, attributes = self.span, self.recording.history, attributes_of(self.span)
+        span, history, attributes = self.span, self.recording.history, self._attributes
         error = exception_of(span) if "exception" in attributes else None
         status = span.http_status or (None if error else 200 if span.outcome != "error" else 500)
-        reply = Reply(status=status, headers=attributes.get("response_headers") or {}, error=error)
+        reply = Reply(status=status, headers=dict(attributes.get("response_headers") or {}), error=error)
         if streamed and span.stream is not None:
             reply.events = history.events(span)
         elif status is not None:

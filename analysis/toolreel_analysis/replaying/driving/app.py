@@ -29,6 +29,7 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 class Invocation(NamedTuple):
     function: Callable[..., Any]
+    signature: inspect.Signature
     arguments: dict[str, Any]
     missing: list[str]
     """Required parameters for which there is no value."""
@@ -118,7 +119,7 @@ def invocations(
             judge.doubt_over("an argument of the run was an object that cannot be rebuilt", advice)
         if len(call.missing) == 1 and not (start and start.source == "entrypoint") and (said := _prompt_of(tape)):
             judge.note(f"The run did not record its arguments, so `{call.missing[0]}` is the user's latest message.")
-            call = Invocation(call.function, call.arguments | {call.missing[0]: said}, [])
+            call = call._replace(arguments=call.arguments | {call.missing[0]: said}, missing=[])
         if call.missing:
             raise Unreplayable(
                 f"the recording does not hold the application's argument `{call.missing[0]}`",
@@ -130,7 +131,7 @@ def invocations(
 
 def invoke(call: Invocation) -> object:
     """Call the application and see it through: await it, and take all that it yields."""
-    signature = inspect.signature(call.function)
+    signature = call.signature
     takes_any = any(it.kind is it.VAR_KEYWORD for it in signature.parameters.values())
     bound = signature.bind_partial()
     others = dict(call.arguments)
@@ -170,7 +171,8 @@ def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, ob
             function = getattr(app, how["method"] if how.get("method") in ("stream", "resume") else "run")
     elif _is_agent(app):
         function, recorded = app.run, {"messages": loads(dumps(tape.steps[0].request().messages))} if tape.steps else {}
-    parameters = inspect.signature(function).parameters
+    signature = inspect.signature(function)
+    parameters = signature.parameters
     arguments = {name: as_declared(value, inspect.unwrap(function), name) for name, value in recorded.items()} | {
         **given
     }
@@ -179,7 +181,7 @@ def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, ob
     spare = [name for name in recorded if name not in parameters]
     if len(missing) == len(spare) == 1 and start is not None and start.source == "entrypoint":  # it was renamed
         arguments[missing.pop()] = arguments.pop(spare[0])
-    return Invocation(function, arguments, missing)
+    return Invocation(function, signature, arguments, missing)
 
 
 def _prompt_of(tape: Tape) -> str | None:

@@ -45,9 +45,10 @@ class Clock:
                     self._traveller = None
 
     def reach(self, microseconds: int | None) -> None:
-        self._now = max(self._now, (microseconds or 0) / 1e6)
-        if self._traveller is not None and not self._live_calls:
-            self._traveller.move_to(self._now)
+        if (now := (microseconds or 0) / 1e6) > self._now:
+            if self._traveller is not None and not self._live_calls:
+                self._traveller.shift(now - self._now)
+            self._now = now
 
     def answered(self, microseconds: int, *, failed: bool) -> None:
         """A call has ended. The next wait is skipped if it follows a failure, or the recording sat through it."""
@@ -62,7 +63,8 @@ class Clock:
 
     def live_call_ends(self) -> None:
         self._live_calls -= 1
-        self.reach(None)
+        if self._traveller is not None and not self._live_calls:
+            self._traveller.move_to(self._now)
 
     def _waiting(self, seconds: float) -> float:
         """How long to really wait."""
@@ -71,5 +73,5 @@ class Clock:
         skipped = seconds <= _may_skip.get()
         _may_skip.set(0.0)
         if self._traveller is not None:
-            self._traveller.shift(min(seconds, 86_400))
+            self.reach(round((self._now + min(seconds, 86_400)) * 1e6))
         return 0 if skipped else seconds

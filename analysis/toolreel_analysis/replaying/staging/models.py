@@ -49,7 +49,7 @@ class RecordedModel:
             return stage.tape.steps[0]  # the guarded loop words its tools and errors in its own way
         lane = stage.lanes.get(call.run.id)
         nearby: list[tuple[Step, Comparison, Request, Request]] = []
-        for step in self._waiting(call, lane):
+        for step in self._waiting(lane):
             recorded = step.request()
             if is_identical(recorded, call.request) and step.headers() in (None, call.headers):
                 return step
@@ -78,7 +78,7 @@ class RecordedModel:
             judge.note(_UNTESTED)
         return step
 
-    def _waiting(self, call: ModelCall, lane: str | None) -> Iterator[Step]:
+    def _waiting(self, lane: str | None) -> Iterator[Step]:
         """The calls that this one could be: the next of its own run or of another, and those made side by side."""
         steps = self._stage.tape.steps
         own = (step for step in steps if step.span.run_id == lane)

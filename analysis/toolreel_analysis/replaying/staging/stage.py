@@ -52,7 +52,7 @@ class Stage:
         self.lanes[run.id], self.remade[span.span_id] = span.run_id, span
         self.placeholders.hand_over(span.result)
         self.clock.answered(end_of(span), failed=span.outcome != "ok")
-        is_ordered = span.kind == "model" or (span.kind == "tool" and side_effect_of(span, self.config) != "read")
+        is_ordered = span.kind == "model" or side_effect_of(span, self.config) != "read"
         if is_ordered and self.has_app and not self.off_script and threading.get_ident() == self._thread:
             self._check_order(span)
 
