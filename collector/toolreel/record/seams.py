@@ -38,7 +38,8 @@ class Answer(NamedTuple):
 class Handler(Protocol):
     """Each method returns None to let the call run. What it raises reaches the application."""
 
-    recorder: Recorder
+    @property
+    def recorder(self) -> Recorder: ...
 
     def run(self, run: "Run") -> None:
         """A run begins."""
@@ -82,6 +83,11 @@ def handler() -> Handler:
     return _installed or _live or _default()
 
 
+def live() -> Live:
+    """The handler that records to the store, whatever is installed over it."""
+    return _live or _default()
+
+
 @contextmanager
 def installed(replacement: Handler) -> Iterator[None]:
     """Use another handler in the whole process, so that no thread's calls escape it."""
@@ -102,12 +108,12 @@ def configure(*, store: StrPath | None = None, state: StrPath | None = None, con
         config: The settings file, if not `./toolreel.toml`.
     """
     global _live  # noqa: PLW0603
-    live = Live(load_config(config, store=store, state=state))
-    live.journal.store.refuse_newer()
+    fresh = Live(load_config(config, store=store, state=state))
+    fresh.journal.store.refuse_newer()
     with _configuring:
         shut_down()
-        _journals.append(live.journal)
-        _live = live
+        _journals.append(fresh.journal)
+        _live = fresh
 
 
 def flush() -> None:
@@ -124,9 +130,9 @@ def shut_down() -> None:
     """Seal everything and forget the configuration."""
     global _live
     with faults.Guard("shutting down"):
-        live, _live = _live, None
-        if live is not None:
-            _end_streams(live.recorder)
+        ending, _live = _live, None
+        if ending is not None:
+            _end_streams(ending.recorder)
         for journal in _journals:
             journal.close()
         del _journals[:-1]
