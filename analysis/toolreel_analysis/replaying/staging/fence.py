@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import cast
 from weakref import WeakSet
 
 from toolreel.record import seams
@@ -25,7 +24,7 @@ def fenced() -> Iterator[set[threading.Thread]]:
     """Take the seams for a block. Threads put in the set are fenced; any left in it stay so for as long as they run."""
     threads: set[threading.Thread] = set()
     with _one_at_a_time, ExitStack() as stack:
-        stack.enter_context(seams.installed(cast("seams.Handler", _Fence(threads))))  # its recorder is read-only
+        stack.enter_context(seams.installed(_Fence(threads)))
         try:
             yield threads
         finally:
@@ -42,7 +41,7 @@ class _Fence:
 
     @property
     def recorder(self) -> Recorder:
-        live = (seams._live or seams._default()).recorder
+        live = seams.live().recorder
         return Recorder(live.config, MemorySink(), live.redactor) if self._is_fenced() else live
 
     def run(self, run: Run) -> None:
