@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 import httpx2
-from anthropic import APITimeoutError
+from anthropic import APITimeoutError, AsyncAPIResponse, AsyncStream, Stream
+from opentelemetry import trace
 
 from toolreel.clients import instrument
 from toolreel.clients.anthropic import Seam
@@ -29,6 +30,11 @@ def check_client(client: Any, *, is_async: bool) -> None:
         raise ToolreelError(f"{type(client).__name__} goes with toolreel.{'Agent' if is_async else 'AsyncAgent'}.")
 
 
+def _is_traced(client: Any) -> bool:
+    provider = client.open_telemetry.get("tracer_provider") or trace.get_tracer_provider()
+    return not isinstance(provider, trace.ProxyTracerProvider | trace.NoOpTracerProvider)
+
+
 def _message_in(response: httpx2.Response) -> JsonObject:
     with suppress(ValueError):
         if isinstance(reply := loads(response.content), dict) and isinstance(reply.get("content"), list):
@@ -45,8 +51,9 @@ class Model:
     def __init__(self, client: Any, request: JsonObject, *, timed: bool) -> None:
         middleware = [entry for entry in client.middleware if not isinstance(entry, Seam)]
         client = instrument(client.copy(middleware=[*middleware, Deadline(client.timeout)] if timed else middleware))
-        self._messages = client.beta.messages if "betas" in request else client.messages
-        self._request = request
+        api = client.beta.messages if "betas" in request else client.messages
+        self._client = client
+        self._create = partial(api.with_raw_response.create, **request)
 
     def ask(self, messages: list[JsonObject], budget: Budget, emit: Emitter | None) -> Steps[JsonObject | None]:
         """The reply, or None if the run's time ran out first. With `emit`, it is streamed."""
@@ -54,7 +61,7 @@ class Model:
         try:
             if emit is not None:
                 return (yield from self._stream(messages, budget, emit))
-            response = yield Call(partial(self._messages.with_raw_response.create, messages=messages, **self._request))
+            response = yield Call(partial(self._create, messages=messages))
             return _message_in(response.http_response)
         except OutOfTime:
             return None
@@ -64,12 +71,17 @@ class Model:
             raise
 
     def _stream(self, messages: list[JsonObject], budget: Budget, emit: Emitter) -> Steps[JsonObject]:
-        source = yield Call(partial(self._messages.create, messages=messages, stream=True, **self._request))
-        advance = partial(next, source, None) if hasattr(source, "__next__") else partial(anext, source, None)
+        response = yield Call(partial(self._create, messages=messages, stream=True))
+        is_async = isinstance(response, AsyncAPIResponse)
+        # Plain JSON is much cheaper than the SDK's models of the events, but its own span reads the usage from those.
+        plain = AsyncStream[object] if is_async else Stream[object]
+        source = yield Call(partial(response.parse, to=None if _is_traced(self._client) else plain))
+        advance = partial(anext if is_async else next, source, None)
         events = []
         try:
             while (received := (yield Call(advance))) is not None:
-                events.append(event := received.to_dict(mode="json", warnings=False))
+                event = received if isinstance(received, dict) else received.to_dict(mode="json", warnings=False)
+                events.append(event)
                 if event["type"] == "content_block_delta" and event["delta"]["type"] == "text_delta":
                     yield from emit(TextDelta(text=event["delta"]["text"]))
                 if budget.looks_late():  # a timeout is between chunks, so a steady stream never meets it

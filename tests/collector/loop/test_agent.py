@@ -241,3 +241,14 @@ def test_an_answer_that_is_not_a_message_is_explained(body):
     )
     with pytest.raises(toolreel.ToolreelError, match="answered 200 with something that is not a message"):
         toolreel.Agent(client, model="claude-sonnet-5-6").run("Hi")
+
+
+def test_the_sdks_own_span_of_a_stream_has_the_usage():
+    sdk = pytest.importorskip("opentelemetry.sdk.trace", reason="the OpenTelemetry SDK is not installed")
+    ended, provider = [], sdk.TracerProvider(shutdown_on_exit=False)
+    processor = sdk.SpanProcessor()
+    processor.on_end = ended.append
+    provider.add_span_processor(processor)
+    client = ScriptedModel(["Hello."]).client().copy(open_telemetry={"tracer_provider": provider})
+    assert list(toolreel.Agent(client, model="claude-sonnet-5-6").stream("Hi"))[-1].text == "Hello."
+    assert ended[0].attributes["gen_ai.usage.output_tokens"] > 0
