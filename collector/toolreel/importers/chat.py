@@ -1,6 +1,5 @@
 """A conversation log in the Anthropic or OpenAI chat shape, as one run."""
 
-import hashlib
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -12,12 +11,11 @@ from toolreel.record.exchange import describe_request, learn_passwords
 from toolreel.record.recorder import Recorder
 from toolreel.record.run import Run
 from toolreel.redaction.redactor import Redactor
-from toolreel.redaction.rules import PLACEHOLDER
 from toolreel.spans.attributes import annotate
 from toolreel.spans.cost import account
 from toolreel.spans.span import Span
 from toolreel.store.records import MemorySink, Record
-from toolreel.values.codec import Json, JsonObject, encode, encode_sorted, loads
+from toolreel.values.codec import Json, JsonObject, digest, encode, encode_sorted, loads
 from toolreel.wire import ANTHROPIC, OPENAI_CHAT
 from toolreel.wire.dialect import Dialect, Request, present
 
@@ -81,10 +79,7 @@ class ChatLog:
         self._redactor = redactor = redactor.for_run(isolated=True)
         learn_passwords(self._dialect, log["messages"], redactor)
         self._log: JsonObject = loads(redactor.json(encode(log)))
-        content = encode_sorted(self._log)
-        if b"[redacted:" in content:  # the same log has the same digest under any redaction key
-            content = PLACEHOLDER.sub("", content.decode()).encode()
-        self.digest = hashlib.sha256(content).hexdigest()[:20]
+        self.digest = digest(encode_sorted(self._log))
         self.run_id = str(log["id"]) if log.get("id") not in (None, "") else self.digest
         self.run_id = redactor.name(self.run_id)
 

@@ -78,6 +78,12 @@ def test_importing_twice_changes_nothing_and_other_content_is_refused(cli, store
     assert stored_text(store) == before
 
 
+def test_logs_that_differ_only_in_a_secret_are_two_runs(cli, traces):
+    logs = [[{"role": "user", "content": f"Charge {card}"}] for card in ("4242424242424242", "5555555555554444")]
+    cli("import", input="\n".join(map(json.dumps, logs)))
+    assert len(traces.runs()) == 2
+
+
 def test_bad_records_are_named_and_good_ones_kept(cli, traces, tmp_path):
     bad = [
         '{"id": "cut", "messages": [',
