@@ -87,6 +87,11 @@ class Journal:
             if drafts:
                 self._drafts = {name: line for name, line in (self._drafts | lines).items() if drafts.get(name, True)}
 
+    def erased_drafts(self) -> set[str]:
+        """The names of the drafts that a prune has removed. Ask when the generation changes, and let go of them too."""
+        writer = self.writer
+        return set() if writer is None else {marker.stem for marker in writer.folder.glob("*.erased")}
+
     def flush(self) -> None:
         """Seal what has been appended, and what dead processes have left."""
         with self.sealing:
@@ -151,6 +156,8 @@ class Journal:
         return writer
 
     def _open_segment(self, writer: Writer) -> None:
+        for name in self.erased_drafts() if self._drafts else ():
+            self._drafts.pop(name, None)
         if writer.open_segment(b"".join([*self._drafts.values(), format_append([*self._starts.values()])])) != "intact":
             self._generation += 1
 

@@ -17,6 +17,7 @@ from toolreel.store.segments import (
     CUT,
     Batch,
     Starts,
+    drafts_holding,
     segments_of,
     still_open,
     writer_is_dead,
@@ -81,6 +82,7 @@ def seize_journals(store: Store, erased: Container[str | None]) -> None:
     seal_dead_writers(store)
     for writer in writers_in(store.journals):
         with suppress(FileNotFoundError):  # it has been retired meanwhile
+            _mark_erased_drafts(writer, erased)
             if (newest := _cut(writer)) is not None:
                 sequel = newest.with_stem(f"{newest.stem}a")  # sorts before the writer's own next segment
                 with _held(newest) as file:
@@ -95,6 +97,15 @@ def may_be_sealed_again(store: Store, name: str) -> bool:
     """Whether a file's segment is still on this machine."""
     writer, number = batch_of(name)
     return (store.journals / writer / f"{number}.log").exists()
+
+
+def _mark_erased_drafts(writer: Path, erased: Container[str | None]) -> None:
+    """Tell the writer, which has them in memory, not to carry them into its next segment."""
+    while segments := segments_of(writer):
+        with suppress(FileNotFoundError):  # it was sealed meanwhile, so there is a newer one
+            for name in drafts_holding(segments[-1].read_bytes(), erased):
+                private_file(writer / f"{name}.erased").close()
+            return
 
 
 def _cut(writer: Path) -> Path | None:

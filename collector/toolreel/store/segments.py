@@ -102,11 +102,13 @@ def still_open(data: bytes, erased: Container[str | None]) -> bytes:
     lines, _ = _split(data)
     kept = [b"P%b\n" % line for line in _unfinished(lines) if _ids(line).run_id not in erased]
     kept += [
-        b"D%b %b\n" % (name, draft)
-        for name, draft in _drafts(lines).items()
-        if draft and not any(_ids(line[1:]).run_id in erased for line in draft.split(b"\t"))
+        b"D%b %b\n" % (name, draft) for name, draft in _drafts(lines).items() if draft and not _holds_any(draft, erased)
     ]
     return b"".join([*kept, b"\n"]) if kept else b""
+
+
+def drafts_holding(data: bytes, run_ids: Container[str | None]) -> list[str]:
+    return [name.decode() for name, draft in _drafts(_split(data)[0]).items() if _holds_any(draft, run_ids)]
 
 
 def writers_in(journals: Path) -> list[Path]:
@@ -148,6 +150,10 @@ def _split(data: bytes) -> tuple[dict[bytes, list[bytes]], bool]:
 
 def _drafts(lines: dict[bytes, list[bytes]]) -> dict[bytes, bytes]:
     return dict(line.partition(b" ")[::2] for line in lines[b"D"])
+
+
+def _holds_any(draft: bytes, run_ids: Container[str | None]) -> bool:
+    return any(_ids(line[1:]).run_id in run_ids for line in draft.split(b"\t"))
 
 
 def _unfinished(lines: dict[bytes, list[bytes]]) -> list[bytes]:

@@ -17,8 +17,6 @@ from toolreel.values.codec import digest, encode
 
 UNREADABLE = "reading a torn or damaged journal line"
 
-_ROOM = 4096
-
 _tallied: Counter[str] = Counter()
 """The part of `faults.counts` that some tally has taken, here or in the process that this one was forked from."""
 os.register_at_fork(after_in_child=lambda: _tallied.update(faults.counts - _tallied))
@@ -35,7 +33,7 @@ class Losses(msgspec.Struct):
 
 
 class Tally:
-    """Overwrites a file whose room was taken in advance; failing that, one in the user's own state folder."""
+    """Overwrites a file whose disk block was taken in advance; failing that, one in the user's own state folder."""
 
     def __init__(self, store: Store) -> None:
         self.losses = Losses()
@@ -81,7 +79,7 @@ class Tally:
             os.close(descriptor)
 
     def _write(self, descriptor: int) -> None:
-        os.pwrite(descriptor, encode(self.losses).ljust(_ROOM), 0)
+        os.ftruncate(descriptor, os.pwrite(descriptor, encode(self.losses), 0))
 
 
 def spare_folder(store: Store) -> Path:
@@ -91,7 +89,7 @@ def spare_folder(store: Store) -> Path:
 def parse_losses(data: bytes | None) -> Losses:
     """Nothing, if the process died before it could write."""
     with suppress(ValueError):
-        return msgspec.json.decode((data or b"")[:_ROOM], type=Losses)
+        return msgspec.json.decode(data or b"", type=Losses)
     return Losses()
 
 

@@ -62,6 +62,9 @@ def test_a_seized_journal_is_sealed_and_goes_on_in_a_new_generation(store, journ
         seize_journals(Store(str(store)), {"run-gone"})
         assert (plain_notes(store), notes(store)) == (["done"], ["done", "draft", "open"])
     assert journal.generation != before
+    assert journal.erased_drafts() == {"erased"}
+    journal.flush()
+    assert ("draft" in notes(store), "gone 2" in notes(store)) == (True, False)
 
 
 @pytest.mark.parametrize("cut_comes_first", [True, False])
