@@ -39,6 +39,7 @@ class Mount:
         try:
             # The connection gets an event loop of its own, so that sync and async agents can share it.
             portal = self._open.enter_context(start_blocking_portal())
+            self._open.callback(portal.call, partial(portal.stop, cancel_remaining=True))  # calls that timed out
             self._open.enter_context(portal.wrap_async_context_manager(self._client))
             listed = portal.call(self._list)
             if unknown := self._named - {it.name for it in listed}:

@@ -170,3 +170,14 @@ def test_an_image_passes_through_publishing_and_mounting():
     photo = toolreel.tool(side_effect="read", name="photo")(lambda: blocks)
     with mount(publish(Toolbox([photo]), conversation_id="desk"), prefix="shop_") as tools:
         assert execute(Toolbox(tools), call("shop_photo"))[0]["content"] == blocks
+
+
+def test_a_call_that_never_ends_does_not_hold_the_mount_open():
+    server = MCPServer("shop")
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=True))
+    async def stall() -> None:
+        await asyncio.Event().wait()
+
+    with mount(server, contracts={"stall": {"timeout": 0.2}}) as tools:
+        assert fates(execute(Toolbox(tools), call("stall"))) == ["timeout"]
