@@ -58,7 +58,6 @@ class _Importer:
         self._intake = Intake(recorder.config, journal, live=False)
         self._spans: list[Foreign] = []
         self._runs: set[str] = set()
-        self._traces: set[str] = set()
         self._resent: set[str] = set()
 
     def take(self, document: Document) -> None:
@@ -79,7 +78,7 @@ class _Importer:
         self._count(self._intake.take(self._spans))
         self._count(self._intake.finish())
         self.report.runs += len(self._runs)
-        self.report.unchanged += len(self._resent - self._traces)
+        self.report.unchanged += len(self._resent - self._runs)
 
     def _take_spans(self, batch: Batch, place: str) -> None:
         self.report.problems += (f"{place}: {problem}" for problem in batch.refused)
@@ -92,7 +91,6 @@ class _Importer:
         self.report.problems += receipt.refused
         self._resent |= receipt.resent
         self._runs.update(span.run_id for span in receipt.settled)
-        self._traces.update(span.trace_id for span in receipt.settled)
         self._count_calls(receipt.settled)
 
     def _take_log(self, log: ChatLog) -> None:

@@ -10,7 +10,7 @@ from opentelemetry.trace import StatusCode
 
 from toolreel import faults
 from toolreel.config import StrPath, load_config
-from toolreel.otel.formats.foreign import Event, Foreign, microseconds
+from toolreel.otel.formats.foreign import Event, Foreign, link, microseconds
 from toolreel.otel.intake.intake import Intake
 from toolreel.record import seams
 from toolreel.store.journal import Journal
@@ -72,7 +72,8 @@ def _foreign(span: ReadableSpan) -> Foreign:
         attributes=_as_json(span.attributes),
         events=[Event(it.name, microseconds(it.timestamp), _as_json(it.attributes)) for it in span.events],
         links=[
-            {"trace_id": f"{it.context.trace_id:032x}", "span_id": f"{it.context.span_id:016x}"} for it in span.links
+            link(f"{it.context.trace_id:032x}", f"{it.context.span_id:016x}", _as_json(it.attributes))
+            for it in span.links
         ],
         scope=span.instrumentation_scope.name if span.instrumentation_scope else "",
         resource=_as_json(span.resource.attributes),

@@ -101,5 +101,9 @@ def _definition(dialect: Dialect, tool: JsonObject) -> JsonObject:
     function = tool.get("function", tool)
     schema = function.get("input_schema") or function.get("parameters")
     return present(
-        type="function", name=dialect.tool_name(tool), description=function.get("description"), parameters=schema
+        type="function",
+        name=dialect.tool_name(tool),
+        description=function.get("description"),
+        parameters=schema,
+        strict=function.get("strict"),
     )

@@ -89,6 +89,7 @@ def test_real_tracers_output(corpus, imported, traces, name):
     [file] = (corpus / "spans").glob(f"{name}*")
 
     assert imported(file).problems == []
+    assert imported(file).unchanged == totals[0]
     assert traces.sql(TOTALS).rows() == [totals]
     for found, start in zip(traces.sql(FIRST_CALL).row(0), first_call, strict=True) if first_call else ():
         assert found is None if start is None else found.startswith(start)

@@ -10,9 +10,11 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import toolreel
 from tests.collector.otel import agents
 from toolreel.config import Config
-from toolreel.otel import emit
+from toolreel.otel import emit, outgoing
 from toolreel.otel.exporter import ToolreelExporter
+from toolreel.redaction.redactor import Redactor
 from toolreel.spans.span import Span
+from toolreel.wire import ANTHROPIC
 from toolreel_analysis import Traces
 
 WRAPPED = {
@@ -121,3 +123,11 @@ def test_spans_that_go_to_another_store_make_the_same_run_there(provider, settin
     calls = "SELECT tool, arguments, result, outcome, idempotency_key, side_effect FROM tool_calls ORDER BY seq"
     for query in (RUNS, calls, "SELECT role, text FROM messages ORDER BY seq"):
         assert Traces("central").sql(query).rows() == traces.sql(query).rows()
+
+
+def test_a_tools_strict_flag_goes_out_with_its_definition():
+    tool = {"name": "get_order", "input_schema": {"type": "object"}, "strict": True}
+    request = ANTHROPIC.split_request({"model": "m", "messages": [], "tools": [tool]})
+    content = outgoing.messages(ANTHROPIC, request, [], Redactor(lambda: b"key"))
+
+    assert json.loads(content["gen_ai.tool.definitions"])[0]["strict"] is True

@@ -16,7 +16,7 @@ CALLS = "SELECT step, tool, arguments, result, outcome, side_effect FROM tool_ca
 USAGE = """SELECT step, model, stop_reason, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_usd
 FROM model_calls ORDER BY seq"""
 SAID = "SELECT role, text FROM messages ORDER BY seq"
-# Tracers may drop a tool's `strict` flag, so that detector leaves their spans alone.
+# Tracers may drop a tool's `strict` flag, so that detector leaves alone a list in which no tool has it.
 FINDINGS = "SELECT detector, severity, tool FROM findings WHERE detector <> 'non_strict_tools' ORDER BY ALL"
 
 

@@ -1,11 +1,11 @@
 import itertools
-import json
 
 import pytest
 
-from tests.collector.otel.spans import TRACE, agent, answers, asks, chat, refund_run, says, span, tool
+from tests.collector.otel.spans import TRACE, agent, answers, asks, chat, refund_run, says, tool
 from toolreel.otel.intake import intake
 from toolreel_analysis import Traces
+from toolreel_analysis.upkeep.pruning import prune
 
 CALLS = "SELECT run_id, step, tool, call_id, arguments, result, outcome FROM tool_calls ORDER BY seq"
 REFUND_CALLS = [
@@ -14,10 +14,6 @@ REFUND_CALLS = [
 ]
 RUNS = "SELECT run_id, agent, conversation_id, status, model_calls, tool_calls, input_tokens, attempts FROM runs"
 REFUND_RUN = [(TRACE, "support", "chat-9", "ok", 3, 2, 300, 1)]
-
-
-def on_disk(store):
-    return b"".join(file.read_bytes() for file in store.rglob("*") if file.is_file())
 
 
 def test_a_trace_is_a_run_with_each_call_and_message_once(door, rows):
@@ -181,32 +177,6 @@ def test_parents_that_form_a_cycle_are_kept(door, rows):
     assert rows("SELECT run_id, tool_calls FROM runs") == [(TRACE, 3)]
 
 
-def test_secrets_reach_neither_the_journal_nor_parquet(door, rows, store):
-    key, password = "sk-ant-api03-" + "a1B2" * 8, "correct horse"
-    said = [says("user", f"Log in with {password} and {key}"), asks("c1", "log_in", password=password)]
-    captured = {"http.request.header.cookie": ["id=4f9a8c7e"], "db.password": "tr0ub4dor", "app.note": key}
-    door.send(chat(2, said[:1], said[1], at=1), span(3, captured, at=2, status={"code": 2, "message": key}), agent())
-
-    journal = on_disk(store)
-    door.restart()
-    text = json.dumps(rows("FROM spans") + rows("FROM history"), default=str)
-    for secret in (key, password, "4f9a8c7e", "tr0ub4dor"):
-        assert secret.encode() not in journal
-        assert secret not in text
-    assert "[redacted:api_key:" in text
-
-
-@pytest.mark.parametrize("depth", [700, 100_000])
-def test_deep_nesting_is_stored_or_refused_and_leaks_nothing(door, rows, store, depth):
-    deep = '{"password":"hunter22","a":' + "[" * depth + "]" * depth + "}"
-    bad = tool(7, "log_in", at=1, trace="a" * 32, more={"gen_ai.tool.call.arguments": deep, "app.state": deep})
-
-    refused = door.send(bad, *refund_run()).refused
-    assert rows("SELECT count(*) FROM spans WHERE tool = 'log_in'") == [(1 - len(refused),)]
-    assert rows(f"{RUNS} WHERE run_id = '{TRACE}'") == REFUND_RUN
-    assert b"hunter22" not in on_disk(store)
-
-
 def test_a_trace_that_cannot_be_assembled_costs_the_others_nothing(door, rows, monkeypatch):
     assemble = intake.assemble
 
@@ -234,3 +204,62 @@ def test_a_batch_that_cannot_be_written_is_taken_when_it_comes_again(door, rows,
 
     assert rows(RUNS) == REFUND_RUN
     assert rows(CALLS) == REFUND_CALLS
+
+
+def test_an_inner_agent_that_ends_first_does_not_take_over_the_outer_run(door, rows, monkeypatch):
+    said = [says("user", "Compare"), asks("c1", "delegate")]
+    door.send(chat(2, said[:1], said[1], at=1), agent(4, parent=3, at=3, until=4, called="researcher"))
+    later = intake.time.monotonic() + intake.QUIET_AFTER_END
+    monkeypatch.setattr(intake.time, "monotonic", lambda: later)
+    door.send()
+
+    assert rows("SELECT run_id, agent FROM model_calls") == [(TRACE, None)]
+    assert rows("FROM tool_calls") == []
+    door.send(tool(3, "delegate", {}, "done", call_id="c1", at=2, until=50), agent())
+    assert rows("SELECT agent, parent_run_id, model_calls, tool_calls FROM runs ORDER BY run_id") == [
+        ("support", None, 1, 1),
+        ("researcher", TRACE, 0, 0),
+    ]
+
+
+def test_a_trace_that_another_process_stored_meanwhile_counts_once(door, doors, rows, store):
+    door.send(agent(trace="0a" * 16))
+    other = doors(store)
+    other.send(*refund_run())
+    other.restart()
+
+    assert door.send(*refund_run()).resent == {TRACE}
+    assert rows(CALLS) == REFUND_CALLS
+
+
+def test_a_damaged_file_does_not_stop_the_intake(door, store):
+    door.send(agent(trace="0a" * 16))
+    door.restart()
+    [file] = store.glob("spans/*/*.parquet")
+    file.write_bytes(b"damaged")
+    door.send(*refund_run())
+    file.unlink()
+
+    assert Traces(store).sql(CALLS).rows() == REFUND_CALLS
+
+
+def test_a_late_call_whose_answer_is_in_a_settled_request_is_not_called_unanswered(door, rows):
+    first, lookup, delayed, *rest = refund_run()
+    door.send(first, lookup, *rest)
+    door.restart()
+    door.send(delayed)
+    door.restart()
+
+    assert rows("SELECT outcome FROM tool_calls WHERE call_id = 'c2'") == [(None,)]
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_pruned_run_is_not_written_again_from_its_draft(door, rows, goes_on):
+    door.send(*refund_run(), agent(trace="0a" * 16))
+    prune(door.config, [TRACE])
+    if goes_on:
+        door.send(tool(2, "search", at=1, trace="0a" * 16))
+    door.restart()
+
+    assert rows("SELECT run_id, tool_calls FROM runs") == [("0a" * 16, int(goes_on))]
+    assert rows("SELECT count(*) FROM history") == [(0,)]

@@ -200,3 +200,32 @@ def test_the_echo_of_a_reply_is_judged(door, rows, echoed, verdict):
     door.send(chat(2, SAID[:1], SAID[1], at=1), chat(3, echoed, says("assistant", "Paid"), at=2), agent())
 
     assert rows("SELECT echo FROM model_calls ORDER BY seq") == [(None,), (verdict,)]
+
+
+@pytest.mark.parametrize("name", ["execute_tool Get Weather", "tools/call Get Weather", "Get Weather"])
+def test_a_tool_that_only_its_spans_name_names(door, rows, name):
+    door.send(tool(2, None, at=1, name=name))
+
+    assert rows("SELECT tool FROM tool_calls") == [("Get Weather",)]
+
+
+def test_an_empty_list_is_a_result(door, rows):
+    door.send(tool(2, "search", {}, [], at=1))
+
+    assert rows("SELECT result FROM tool_calls") == [("[]",)]
+
+
+def test_an_application_may_declare_a_key_and_an_outcome_on_its_own_span(door, rows):
+    declared = {"toolreel.idempotency_key": "refund-7", "toolreel.outcome": "deduplicated"}
+    door.send(tool(2, "issue_refund", {}, "refunded", at=1, more=declared))
+
+    assert rows("SELECT idempotency_key, outcome FROM tool_calls") == [("refund-7", "deduplicated")]
+
+
+@pytest.mark.parametrize(("flag", "flagged"), [({"strict": True}, [("search",)]), ({}, [])])
+def test_tools_are_judged_for_strictness_where_the_tracer_keeps_the_flag(door, rows, flag, flagged):
+    schema = {"type": "object", "properties": {"query": {"type": "string"}}}
+    tools = [{"name": "search", "parameters": schema}, {"name": "fetch", "parameters": schema, **flag}]
+    door.send(chat(2, [says("user", "Hi")], at=1, more={"gen_ai.tool.definitions": json.dumps(tools)}), agent())
+
+    assert rows("SELECT tool FROM findings WHERE detector = 'non_strict_tools'") == flagged

@@ -52,6 +52,7 @@ def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor
         span.arguments = span.identity = span.idempotency_key = None
     span.idempotency_key = declared.get("idempotency_key", span.idempotency_key)
     span.approval = declared.get("approval")
+    span.name = span.name and redactor.name(span.name)
     span.result = mend(call.result.text) if call.result else real.result if real else None
     if real and real.outcome in get_args(Outcome):
         span.outcome, span.outcome_source = real.outcome, "signal"
@@ -61,7 +62,7 @@ def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor
     elif real or call.result:
         span.outcome, span.outcome_source = outcome_of_result(span.result or "", call.result and call.result.is_error)
     else:
-        span.outcome = "unanswered"
+        span.outcome = None if call.may_be_answered else "unanswered"
 
 
 def _named(call: Call) -> tuple[str | None, str | None, object]:

@@ -25,6 +25,8 @@ class Call:
     span: Observed | None = None
     result: ToolResult | None = None
     answered_at: int | None = None
+    may_be_answered: bool = False
+    """The next request was stored before this call arrived, so its messages are not at hand."""
 
 
 def pair(spans: list[Observed]) -> list[Call]:
@@ -42,6 +44,10 @@ def pair(spans: list[Observed]) -> list[Call]:
             _hear(model.messages[end:], model.start, unanswered)
             if latest and len(model.messages) > end:
                 _hear_as_text(model.messages[start:end], model.messages[end], model.start, latest)
+        elif model.stored:
+            for call in latest:
+                call.may_be_answered = True
+            latest = []
         if model.reply is not None:
             calls += (latest := _ask([model.reply], model, unanswered))
             _hear([model.reply], None, unanswered)  # the results of tools that the provider runs

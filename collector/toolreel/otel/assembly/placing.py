@@ -16,6 +16,8 @@ class Place:
     """The span that stands for the run itself, once there is one."""
     parent: "Place | None" = None
     spans: list[Observed] = field(default_factory=list)
+    has_ended: bool = False
+    """Of a trace's first run: its head has arrived, with every span above it, so no outer run is still going on."""
 
 
 def place(spans: list[Observed], by_key: dict[str, Observed], twins: dict[str, Observed]) -> list[Place]:
@@ -26,11 +28,15 @@ def place(spans: list[Observed], by_key: dict[str, Observed], twins: dict[str, O
     """
     calls = [span for span in spans if twins.get(span.key, span).key == span.key]
     named = next((span.run_id for span in calls if span.run_id), None)
-    main = Place(named or next((it for it in calls if it.role != "other"), calls[0]).trace_id)
+    first = next((span for span in calls if span.role != "other"), calls[0])
+    main = Place(named or first.trace_id)
     places = {main.run_id: main}
     homes: dict[str, tuple[Place, str | None]] = {}  # each span's run, and the innermost framework or tool around it
     late_parents = {span.parent_key for span in spans if span.stored}
-    for span in _parents_first(spans, by_key):
+    ordered = _parents_first(spans, by_key)
+    awaited = _awaited(ordered, by_key)
+    unseen_head = "" if first.role in _FRAMEWORK else awaited[first.key]  # an agent elsewhere does not stand for it
+    for span in ordered:
         home, around = homes.get(span.parent_key, (main, None))
         is_head = _is_head(span, around, orphan=span.parent_id is not None and span.parent_key not in by_key)
         if main.head and span.run_id is None and span.key in late_parents:
@@ -38,7 +44,7 @@ def place(spans: list[Observed], by_key: dict[str, Observed], twins: dict[str, O
         outer = home if around else None
         if span.run_id is not None:
             home = places.get(span.run_id) or places.setdefault(span.run_id, Place(span.run_id, None, outer))
-        elif is_head and (around or main.head):
+        elif is_head and (around or main.head or (unseen_head and awaited[span.key] not in ("", unseen_head))):
             home = places[span.key] = Place(span.key, None, outer)
         if is_head and home.head is None:
             home.head = span
@@ -49,6 +55,7 @@ def place(spans: list[Observed], by_key: dict[str, Observed], twins: dict[str, O
         homes[twins.get(span.key, span).key][0].spans.append(span)
     if main.head is None:
         main.head = _only_top(main.spans, by_key)
+    main.has_ended = main.head is not None and not awaited[main.head.key]
     return list(places.values())
 
 
@@ -58,6 +65,14 @@ def _is_head(span: Observed, around: str | None, *, orphan: bool) -> bool:
     if span.role == "agent":
         return around in (None, "tool")
     return span.role == "workflow" and around is None and not orphan  # an orphan may be one step of many
+
+
+def _awaited(parents_first: list[Observed], by_key: dict[str, Observed]) -> dict[str, str]:
+    """For each span, the key of the nearest one above it that has not arrived; empty if all have."""
+    awaited: dict[str, str] = {}
+    for span in parents_first:
+        awaited[span.key] = awaited.get(span.parent_key, "") if span.parent_key in by_key else span.parent_key
+    return awaited
 
 
 def _only_top(spans: list[Observed], by_key: dict[str, Observed]) -> Observed | None:

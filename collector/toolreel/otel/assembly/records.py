@@ -58,7 +58,7 @@ def assemble(by_key: dict[str, Observed], recorder: Recorder, shared: list[Entry
     spans = sorted(by_key.values(), key=in_time)
     twins = find_twins(spans, by_key)
     places = place(spans, by_key, twins)
-    assembly = Assembly(ended=places[0].head is not None)
+    assembly = Assembly(ended=places[0].has_ended)
     redactor = recorder.redactor.for_run()
     runs: dict[Place | None, _Run] = {}
     for run in places:

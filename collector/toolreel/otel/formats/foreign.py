@@ -7,6 +7,7 @@ import msgspec
 
 from toolreel.errors import ToolreelError
 from toolreel.values.codec import Json, JsonObject, encode
+from toolreel.wire.dialect import present
 
 T = TypeVar("T")
 
@@ -19,6 +20,10 @@ class Event(NamedTuple):
     name: str
     at: int | None
     attributes: JsonObject
+
+
+def link(trace_id: str, span_id: str, attributes: JsonObject) -> JsonObject:
+    return present(trace_id=trace_id, span_id=span_id, attributes=attributes or None)
 
 
 class Foreign(msgspec.Struct, kw_only=True, gc=False):

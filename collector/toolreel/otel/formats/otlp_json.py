@@ -4,7 +4,7 @@ import base64
 
 import msgspec
 
-from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, checked, id_problem, microseconds
+from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, checked, id_problem, link, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 
@@ -110,7 +110,9 @@ def _span(span: _Span, scope: str, resource: JsonObject) -> Foreign:
             Event(it.name or "", microseconds(it.time_unix_nano), _attributes(it.attributes))
             for it in span.events or ()
         ],
-        links=[{"trace_id": _id(it.trace_id).hex(), "span_id": _id(it.span_id).hex()} for it in span.links or ()],
+        links=[
+            link(_id(it.trace_id).hex(), _id(it.span_id).hex(), _attributes(it.attributes)) for it in span.links or ()
+        ],
         scope=scope,
         resource=resource,
     )

@@ -9,7 +9,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from toolreel.errors import ToolreelError
-from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, id_problem, microseconds
+from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, id_problem, link, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 
@@ -45,7 +45,7 @@ def _span(span: trace_pb2.Span, scope: str, resource: JsonObject) -> Foreign:
         status_message=status.message,
         attributes=_attributes(span.attributes),
         events=[Event(it.name, microseconds(it.time_unix_nano), _attributes(it.attributes)) for it in span.events[:]],
-        links=[{"trace_id": it.trace_id.hex(), "span_id": it.span_id.hex()} for it in span.links[:]],
+        links=[link(it.trace_id.hex(), it.span_id.hex(), _attributes(it.attributes)) for it in span.links[:]],
         scope=scope,
         resource=resource,
     )

@@ -47,7 +47,7 @@ _guard = faults.Guard("reading a foreign span")
 @dataclass
 class Receipt:
     resent: set[str] = field(default_factory=set)
-    """The traces of spans that were here already."""
+    """The runs of spans that were settled already."""
     refused: list[str] = field(default_factory=list)
     """For each span that was not kept, why."""
     settled: list[Span] = field(default_factory=list)
@@ -63,7 +63,7 @@ class Intake:
     def take(self, spans: Iterable[Foreign]) -> Receipt:
         """If `live`, the spans are durable when this returns. If it raises, none of them has been kept."""
         try:
-            self._recorder.sink.generation = self._journal.generation
+            self._follow_journal()
             changed = self._sort_in(self._observe(spans))
             for held in changed:  # off the shelves, so that none is settled before it is revised
                 self._unshelve(held)
@@ -77,6 +77,7 @@ class Intake:
 
     def finish(self) -> Receipt:
         """Settle every trace. Unless they came from files, open ones may go on after a restart."""
+        self._follow_journal()
         traces = [*self._ended.traces, *self._open.traces]
         for held in sorted(traces, key=lambda it: min((span.start or 0 for span in it.spans.values()), default=0)):
             self._settle(held, over=not self._live)
@@ -85,7 +86,8 @@ class Intake:
         return self._append()
 
     def _start_over(self) -> None:
-        self._recorder = Recorder(self._config, MemorySink())
+        self._sink = MemorySink()
+        self._recorder = Recorder(self._config, self._sink)
         self._screen = Screen(self._recorder.redactor)
         self._stored = StoredTraces(self._journal.store)
         self._links = Links()
@@ -97,6 +99,14 @@ class Intake:
         self._shared: list[Entry] = []
         self._records: list[Record] = []
         self._drafts: dict[str, Sequence[Record]] = {}
+
+    def _follow_journal(self) -> None:
+        """After a prune, history is stored anew and the traces that it erased are let go."""
+        if (generation := self._journal.generation) != self._sink.generation:
+            self._sink.generation = generation
+            erased = self._journal.erased_drafts()
+            for held in {held for held in self._by_trace.values() if held.name in erased}:
+                self._release(held)
 
     def _observe(self, spans: Iterable[Foreign]) -> list[Observed]:
         observed = []
@@ -124,7 +134,8 @@ class Intake:
                 held.add(stored)
                 changed.setdefault(held, [])
             elif span.key in held.seen:
-                self._receipt.resent.add(span.trace_id)
+                if (earlier := held.spans.get(span.key)) and earlier.run_id:
+                    self._receipt.resent.add(earlier.run_id)
                 changed.setdefault(held, [])
             else:
                 held.add(span)

@@ -1,17 +1,18 @@
 """What a store already holds of a trace, so that a resent span counts once and a late one finds its run."""
 
 import itertools
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 from toolreel.otel.mapping.observed import Observed
 from toolreel.otel.mapping.vocabulary import Role
 from toolreel.spans.cost import Usage
 from toolreel.spans.span import Span
-from toolreel.store.layout import Store
-from toolreel.store.parquet import read_file
+from toolreel.store.layout import Store, partition
+from toolreel.store.parquet import DamagedFile, read_file
 from toolreel.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _DAY = 86_400_000_000
 _MOST_TRACES = 1_000_000
+_REMOTE_LISTING_SECONDS = 5.0
 _ROLES: dict[str, Role] = {"run": "agent", "model": "model", "tool": "tool"}
 _AS_THEY_ARE = (
     "trace_id",
@@ -41,6 +43,11 @@ class StoredTraces:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._next_listing = 0.0
+        self._forget()
+
+    def _forget(self) -> None:
+        self._learned: set[str] = set()
         self._days: set[int | None] = set()
         self._known: set[int] = set()
         self._traces_in: dict[str, pa.Array] = {}
@@ -56,16 +63,39 @@ class StoredTraces:
             live: Whether another process may be recording one of them into this store right now.
         """
         if len(self._known) > _MOST_TRACES:
-            self._days, self._known, self._traces_in = set(), set(), {}
+            self._forget()
         days = {start and start // _DAY for start in starts.values()}
-        if days <= self._days and not live and self._known.isdisjoint(map(hash, starts)):
-            return []
         while True:
             with suppress(FileNotFoundError):  # compacted while we looked
+                if days <= self._days and not live:
+                    self._notice_new_files(days)
+                    if self._known.isdisjoint(map(hash, starts)):
+                        return []
                 snapshot = Snapshot.take(self._store)
                 files = self._index(snapshot, days)
                 self._days |= days
                 return [] if self._known.isdisjoint(map(hash, starts)) else list(self._read(snapshot, files, starts))
+
+    def _notice_new_files(self, days: set[int | None]) -> None:
+        """Learn what an import or another receiver has sealed. A snapshot would parse every journal too."""
+        if time.monotonic() >= self._next_listing:
+            for path in map(self._store.path, self._store.listing(_folders(days))):
+                if path not in self._learned:
+                    self._learn(path)
+            self._next_listing = time.monotonic() + (_REMOTE_LISTING_SECONDS if self._store.remote else 0)
+
+    def _learn(self, path: str) -> "pa.Array":
+        """Returns a file's trace ids. A damaged one has none: queries leave it out too, and name it."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        try:
+            trace_ids = pc.unique(read_file(self._store, path, ["trace_id"])["trace_id"])
+        except DamagedFile:
+            trace_ids = pa.array([], pa.string())
+        self._known.update(map(hash, trace_ids.to_pylist()))
+        self._learned.add(path)
+        return trace_ids
 
     def _index(self, snapshot: Snapshot, days: set[int | None]) -> list[str]:
         """Learn the trace ids of the unsealed rows and of the files around some days. Returns those files."""
@@ -73,13 +103,12 @@ class StoredTraces:
 
         for _, rows in snapshot.unsealed["spans"]:
             self._known.update(map(hash, pc.unique(rows["trace_id"]).to_pylist()))
-        folders = {_folder(day + shift) for day in days if day is not None for shift in (-1, 0, 1)}
-        files = [path for path in snapshot.files["spans"] if None in days or path.split("/")[-2] in folders]
+        folders = _folders(days)
+        files = [path for path in snapshot.files["spans"] if self._store.name(path).startswith(folders)]
         self._traces_in = {path: self._traces_in[path] for path in snapshot.files["spans"] if path in self._traces_in}
         for path in files:
             if path not in self._traces_in:
-                self._traces_in[path] = pc.unique(read_file(self._store, path, ["trace_id"])["trace_id"])
-                self._known.update(map(hash, self._traces_in[path].to_pylist()))
+                self._traces_in[path] = self._learn(path)
         return files
 
     def _read(self, snapshot: Snapshot, files: list[str], trace_ids: Iterable[str]) -> Iterator[Span]:
@@ -87,16 +116,26 @@ class StoredTraces:
         import pyarrow.compute as pc
 
         wanted = pa.array(list(trace_ids), pa.string())
-        holding = (path for path in files if pc.any(pc.is_in(self._traces_in[path], wanted)).as_py())
-        sealed = (read_file(self._store, path, _COLUMNS) for path in holding)
-        for rows in itertools.chain((rows for _, rows in snapshot.unsealed["spans"]), sealed):
+        for rows in itertools.chain((rows for _, rows in snapshot.unsealed["spans"]), self._sealed(files, wanted)):
             found = rows.select(_COLUMNS).filter(pc.is_in(rows["trace_id"], wanted))
             found = found.drop_columns("started_at").append_column("started_at", found["started_at"].cast("int64"))
             yield from (Span(**row) for row in found.to_pylist())
 
+    def _sealed(self, files: list[str], wanted: "pa.Array") -> Iterator["pa.Table"]:
+        import pyarrow.compute as pc
 
-def _folder(day: int) -> str:
-    return f"date={datetime.fromtimestamp(day * 86_400, UTC).date()}"
+        for path in files:
+            if pc.any(pc.is_in(self._traces_in[path], wanted)).as_py():
+                with suppress(DamagedFile):
+                    yield read_file(self._store, path, _COLUMNS)
+
+
+def _folders(days: set[int | None]) -> tuple[str, ...]:
+    """Where traces of some days may be. One without a time may be anywhere."""
+    if None in days:
+        return ("spans",)
+    near = {day + shift for day in days if day is not None for shift in (-1, 0, 1)}
+    return tuple(partition("spans", date(1970, 1, 1) + timedelta(day)) for day in near)
 
 
 def as_stored(span: Span) -> Observed:

@@ -1,6 +1,7 @@
 """The one mapping that every door shares: from a foreign span's attributes to what they mean."""
 
 import ast
+import re
 from contextlib import suppress
 
 from toolreel.otel.formats.foreign import Foreign
@@ -10,10 +11,13 @@ from toolreel.otel.mapping.model_calls import observe_model
 from toolreel.otel.mapping.observed import Observed
 from toolreel.otel.mapping.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES, Role
 from toolreel.values.codec import Json, JsonObject, loads
-from toolreel.wire.dialect import parse_arguments, present
+from toolreel.wire.dialect import parse_arguments
 
 _DECLARED = ("side_effect", "side_effect_source", "idempotency_key", "approval")
 _CALL_WRAPPERS = ({"args", "kwargs"}, {"args", "kwargs", "sanitize_inputs_outputs"})
+_OPERATION = re.compile(r"^(?:execute_tool|(?:MCP send )?tools/call|anthropic\.\w+)(?: |$)")
+"""What comes before the tool in a span's name: in the GenAI conventions, MCP's and the Anthropic SDK's."""
+_DETAILS = "gen_ai.client.inference.operation.details"
 _LONGEST_LITERAL = 100_000
 _OVERHEAD = 500
 
@@ -22,7 +26,7 @@ def observe(span: Foreign) -> Observed:
     """Whatever is not understood stays in `attributes`."""
     attributes = span.attributes
     for event in span.events:
-        if event.name == "gen_ai.client.inference.operation.details":
+        if event.name == _DETAILS:
             attributes = event.attributes | attributes
     role = _role(attributes)
     said, rest, size = _sort_out(role, attributes)
@@ -40,10 +44,12 @@ def observe(span: Foreign) -> Observed:
         attributes=rest,
         size=size,
     )
+    if "outcome" in said:
+        observed.outcome = text(said["outcome"])
     if "run_id" in said:
-        observed.run_id, observed.outcome = text(said["run_id"]), text(said.get("outcome"))
+        observed.run_id = text(said["run_id"])
         observed.recorded_as = (text(said.get("recorded_trace_id")) or "", text(said.get("recorded_span_id")) or "")
-    events = [event for event in span.events if event.name != "gen_ai.client.inference.operation.details"]
+    events = [event for event in span.events if event.name != _DETAILS]
     if span.failed or "error_code" in said:
         _observe_failure(observed, span, said)
     if role == "model":
@@ -100,13 +106,11 @@ def _observe_failure(observed: Observed, span: Foreign, said: JsonObject) -> Non
 
 
 def _observe_tool(observed: Observed, said: JsonObject) -> None:
-    # The conventions name a span "execute_tool {name}", and MCP "tools/call {name}".
-    observed.tool = text(said.get("tool")) or (observed.name or "").rpartition(" ")[2]
+    observed.tool = text(said.get("tool")) or _OPERATION.sub("", observed.name or "")
     observed.call_id = text(said.get("call_id"))
     if "input" in said:
         observed.arguments = _arguments(said["input"])
-    if "side_effect" in said:
-        observed.declared = present(**{name: text(said.get(name)) for name in _DECLARED})
+    observed.declared = {name: value for name in _DECLARED if name in said and (value := text(said[name]))}
     if (output := said.get("output")) is not None:
         observed.result = content.result_text(_unwrapped(observed, output))
 

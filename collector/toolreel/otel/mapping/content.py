@@ -134,6 +134,8 @@ _remembered_prompt, _remembered_definitions = lru_cache(64)(_prompt), lru_cache(
 
 def result_text(value: Json) -> str:
     """A tool's result as one text: itself, its text blocks joined, or else JSON."""
+    if value == []:  # a search that found nothing, rather than no blocks
+        return "[]"
     if type(value) is not str:
         value = ToolResult(None, {"content": value}, "content").text
     return mend(value)
