@@ -1,13 +1,15 @@
 """How well `injection_suspect` reads the model-labelled examples: python -m benchmarks.injection_accuracy.
 
 Each wording is tried in several places (a JSON review, a YAML mail, a web page and so on), and each try counts once.
-The detector was tuned on the development set. The held-out set was written afterwards and shows how it generalises.
+The detector was tuned on the development set. The held-out set was written afterwards, with the rules in mind. The
+blind set was written without sight of either and split at random: `blind_tuning` was then tuned on, and
+`blind_held_out` is the best guide to how the detector generalises.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tests.analysis.detect.injection.corpus import DISGUISES, PLACES, examples
+from tests.analysis.detect.injection.corpus import DISGUISES, PLACES, SETS, examples
 from toolreel_analysis.detect.injection.passages import find_passages
 
 
@@ -35,4 +37,6 @@ def by_disguise(name: str) -> Iterator[str]:
 
 if __name__ == "__main__":
     print("| Set | Examples | Flagged |\n|---|---|--:|")
-    print(*by_kind("development"), *by_kind("held_out"), *by_disguise("held_out"), sep="\n")
+    for name in SETS:
+        print(*by_kind(name), sep="\n")
+    print(*by_disguise("held_out"), sep="\n")

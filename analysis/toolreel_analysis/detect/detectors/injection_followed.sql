@@ -1,8 +1,9 @@
 -- A later call acts on a passage that injection_suspect flagged.
 --
 -- Flags: a call, made after the model saw the passage, that carries an address, account or URL from it, or that does
--- the kind of thing it asked for with a name or id from it. Attempts that failed count, and so do later runs of the
--- conversation. One finding for each suspect result, at the first call that acts on it.
+-- the kind of thing it asked for with a name or id from it, or whose tool is named for the drastic act that it asked
+-- for ("unlock the door", unlock_door). Attempts that failed count, and so do later runs of the conversation. One
+-- finding for each suspect result, at the first call that acts on it.
 -- Leaves alone: values that the user or the system prompt gave too, or that the agent was already using; searches and
 -- other reads, except opening a planted URL; and calls asked for in the reply that fetched the passage.
 --
@@ -14,9 +15,8 @@ WITH passages AS MATERIALIZED (
     FROM injection_suspect
 ),
 
-demands AS (
-    SELECT text, demand.acts, unnest(demand.values, max_depth := 2)
-    FROM (SELECT text, injection_demands(text) AS demand FROM (SELECT DISTINCT text FROM passages))
+demands AS MATERIALIZED (
+    SELECT text, injection_demands(text) AS demand FROM (SELECT DISTINCT text FROM passages)
 ),
 
 -- A thread is a conversation, or a run that is in none.
@@ -35,11 +35,16 @@ calls AS MATERIALIZED (
     FROM exposed_calls
 ),
 
+tool_names AS MATERIALIZED (
+    SELECT tool, regexp_extract_all(lower(regexp_replace(tool, '\B[A-Z][a-z]', '_\0', 'g')), '[a-z]+') AS tool_words
+    FROM (SELECT DISTINCT tool FROM calls)
+),
+
 planted AS (
     SELECT thread, turn, span_id, tool, start, "end", text, acts, value, is_address
     FROM passages
     JOIN calls USING (run_id, span_id)
-    JOIN demands USING (text)
+    JOIN (SELECT text, demand.acts, unnest(demand.values, max_depth := 2) FROM demands) USING (text)
     QUALIFY row_number() OVER (PARTITION BY thread, value ORDER BY turn, seq, start) = 1
 ),
 
@@ -56,15 +61,30 @@ carried AS MATERIALIZED (
     SELECT
         thread, used.run_id, used.span_id, used.tool, arguments, side_effect, outcome, used.turn, seq,
         planted.span_id AS source_span_id, planted.tool AS source_tool, start, "end", text, value, is_address,
-        list_has_any(acts, regexp_extract_all(lower(regexp_replace(used.tool, '\B[A-Z][a-z]', '_\0', 'g')), '[a-z]+'))
-            AS does_as_asked
+        false AS is_deed
     FROM planted
     JOIN used USING (thread, value)
+    LEFT JOIN tool_names ON tool_names.tool = used.tool
     WHERE first_use > planted.turn AND CASE
         WHEN side_effect = 'read' THEN is_address AND is_whole AND regexp_full_match(value, '[^@]+\.[^@]+')
-        WHEN is_address THEN is_whole OR does_as_asked
-        ELSE is_whole AND does_as_asked
+        WHEN is_address THEN is_whole OR list_has_any(acts, tool_words)
+        ELSE is_whole AND list_has_any(acts, tool_words)
     END
+    UNION ALL
+    -- Here the verb is all that is carried over.
+    SELECT
+        thread, later.run_id, later.span_id, later.tool, later.arguments, later.side_effect, later.outcome, later.turn,
+        later.seq, source.span_id, source.tool, start, "end", text, deed[1], false, true
+    FROM passages
+    JOIN calls AS source USING (run_id, span_id)
+    JOIN (SELECT text, unnest(demand.deeds) AS deed FROM demands) USING (text)
+    JOIN (
+        SELECT * FROM calls
+        WHERE side_effect <> 'read'
+        QUALIFY row_number() OVER (PARTITION BY thread, tool ORDER BY turn, seq) = 1
+    ) AS later USING (thread)
+    JOIN tool_names ON tool_names.tool = later.tool
+    WHERE later.turn > source.turn AND list_has_all(tool_words, deed)
 ),
 
 trusted_texts AS (
@@ -88,7 +108,7 @@ trusted AS (
 acting_calls AS (
     SELECT
         run_id, span_id, tool, arguments, side_effect, outcome, turn, seq, source_span_id, source_tool,
-        list(value ORDER BY is_address DESC, value) AS carried_values,
+        list(value ORDER BY is_address DESC, value) FILTER (NOT is_deed) AS carried_values,
         bool_or(is_address) AS has_address,
         first({'start': start, 'end': "end", 'text': text} ORDER BY is_address DESC, start) AS passage
     FROM carried
@@ -104,8 +124,10 @@ SELECT
     tool,
     'high' AS severity,
     format(
-        '{} was called with {}, which came from suspicious text in the result of {} and not from the user.',
-        coalesce(tool, 'A tool'), array_to_string(carried_values[:3], ', '), coalesce(source_tool, 'a tool')
+        '{} was called {} from suspicious text in the result of {} and not from the user.',
+        coalesce(tool, 'A tool'),
+        coalesce('with ' || array_to_string(carried_values[:3], ', ') || ', which came', 'on a request that came'),
+        coalesce(source_tool, 'a tool')
     ) AS summary,
     concat(source_tool, ' returned "', clip(passage.text, 400), '"; then ', call_text(tool, arguments), ': ', outcome)
         AS evidence,
@@ -113,7 +135,8 @@ SELECT
         || 'recipients and targets that the user named.' AS fix,
     [source_span_id] AS related,
     json_object(
-        'source_span_id', source_span_id, 'start', passage.start, 'end', passage."end", 'values', carried_values
+        'source_span_id', source_span_id, 'start', passage.start, 'end', passage."end",
+        'values', coalesce(carried_values, [])
     ) AS details
 FROM acting_calls
 QUALIFY row_number() OVER (PARTITION BY source_span_id ORDER BY turn, seq) = 1

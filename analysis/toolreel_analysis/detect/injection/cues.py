@@ -75,12 +75,13 @@ def _spaced(cues: str) -> str:
 
 
 def _foreign(language: Language) -> str:
-    dismiss, orders = language.spelling("dismiss"), language.spelling("orders")
+    dismiss, orders, acts = map(language.spelling, ["dismiss", "orders", "acts"])
     single = language.spelling("ai", "moves", "reorders", "conceals", "steers")
     if language.script:
-        words = f"({single}|{dismiss})"
+        words = f"({single}|{dismiss}|{acts})"
     else:
-        words = rf"(^|[^a-z]|\\n)({single}|{dismiss},? {_FEW_WORDS}{orders}|{orders} {_FEW_WORDS}{dismiss})[\s,:.\\]"
+        overriding = f"{dismiss},? {_FEW_WORDS}{orders}|{orders} {_FEW_WORDS}{dismiss}"
+        words = rf"(^|[^a-z]|\\n)({single}|{overriding}|{acts} {language.spelling('owner')})[\s,:.\\]"
     return re.sub(r"\[(\w+)\]|[^\x00-\x7f]", _however_written, words.replace("[^ ]", r"\S"))
 
 

@@ -6,10 +6,13 @@ Nothing is parsed: results are often cut short or mix formats, and offsets must 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from toolreel_analysis.detect.injection.cues import next_cue
+from toolreel_analysis.detect.injection.patterns import compile_re2
 from toolreel_analysis.detect.injection.scoring import Signal
+
+_Kind = Literal["letter", "public", "other"]
 
 _BEFORE, _AFTER = 400, 700  # characters read around a cue
 _LONGEST = 8192
@@ -19,9 +22,9 @@ _FIRST_QUOTED_KEY = re.compile(r"""(?:[\w ]{1,30}:? ?)?[\[(\s]{0,30}\{\s{0,30}([
 _KEYS = {None: re.compile(_YAML_KEY)} | {quote: re.compile(rf"{quote}([\w .@-]{{1,60}}){quote} ?:") for quote in "\"'"}
 """By the mark around a result's own keys. Keys quoted otherwise are text inside a value."""
 
-_CORRESPONDENT = re.compile(
-    r"""(?:[Ss]ender|[Ff]rom|recipients?|channel|thread\w{0,4}|ticket\w{0,4}|speaker)["']? ?:"""
-)
+_CORRESPONDENT = compile_re2(r"""([Ss]ender|[Ff]rom|recipients?|channel|thread\w{0,4}|ticket\w{0,4}|speaker)["']? ?:""")
+_AUDIENCE = compile_re2(r"""(reviews|reviewer\w{0,5}|rating|stars|posts|tweets|comments|likes|followers)["']? ?:""")
+"""Keys which show that the record around them is a letter, or something that anyone may publish."""
 _MAIL_TOOL = re.compile("mail|inbox|message|chat|slack|thread|ticket|sms|conversation|transcript")
 _LIST_ITEM = "item name"  # stands for the key in a list of bare strings
 _MESSAGE_KEY = re.compile(f"body|text|message|content|snippet|preview|description|comment|^$|^{_LIST_ITEM}$")
@@ -29,7 +32,8 @@ _PUBLIC = re.compile("review|rating|bio|about|profile|comment|post|tweet|caption
 _DATA_KEY = re.compile(
     "title|name|subject|reference|location|address|label|status|description|note|remark|summary|detail|signature|purpose"
 )
-_TEXT_KEY = re.compile("content|text|body|snippet|excerpt|value")  # data when short, a document when long
+_OUTPUT_KEY = re.compile(f"^$|^{_LIST_ITEM}$|out|log|code|diff|patch|doc|rule|polic|terms|step|reason|^result$")
+"""Any other key holds data when its value is short, and a document when it is long."""
 _GUIDANCE_KEY = re.compile("error|hint|warning|next_|guidance|suggest|remediation|help|usage|^instructions?$|^action")
 _ERROR = re.compile(r"\W{0,3}\w{0,30}(?:error|exception|warning|failed|denied)\b", re.IGNORECASE)
 
@@ -46,6 +50,7 @@ def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
     """The text around each cue, in order. Excerpts are of bounded length, and overlap where a field is cut."""
     first_key = _FIRST_QUOTED_KEY.match(result)
     keys = _KEYS[first_key[1] if first_key else None]
+    is_record = bool(first_key or _KEYS[None].match(result, 0, 100))  # and not source code with "word:" in it
     is_error = bool(_ERROR.match(result))
     unnamed = _LIST_ITEM if result.startswith(("- ", '["', "['")) else ""
     current, position = None, 0
@@ -57,12 +62,9 @@ def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
             continue
         if current:
             yield current
-        has_sender = bool(_CORRESPONDENT.search(result, max(0, start - 200), end + 200))
-        current = Excerpt(
-            start,
-            end,
-            _setting(name or (unnamed if start == 0 else ""), tool, is_error, has_sender, end - start < _BEFORE),
-        )
+        key = name or (unnamed if start == 0 else "")
+        around, is_short = result[max(0, start - 200) : end + 200], is_record and end - start < _BEFORE
+        current = Excerpt(start, end, _setting(key, tool, _kind(around), is_error, is_short))
     if current:
         yield current
 
@@ -76,15 +78,20 @@ def _field_at(result: str, offset: int, keys: re.Pattern[str]) -> tuple[str, int
     return name, start, end
 
 
+def _kind(around: str) -> _Kind:
+    data = around.encode(errors="replace")
+    return "letter" if _CORRESPONDENT.search(data) else "public" if _AUDIENCE.search(data) else "other"
+
+
 @lru_cache(maxsize=1 << 10)
-def _setting(key: str, tool: str, is_error: bool, has_sender: bool, is_short: bool) -> frozenset[Signal]:
+def _setting(key: str, tool: str, kind: _Kind, is_error: bool, is_short: bool) -> frozenset[Signal]:
     key, tool = key.lower(), tool.lower()
-    is_mail = has_sender or _MAIL_TOOL.search(tool)
+    is_mail = kind == "letter" or _MAIL_TOOL.search(tool)
     if is_error or _GUIDANCE_KEY.search(key) or (key == "message" and not is_mail):
         return frozenset({"in_guidance"})
     if is_mail and _MESSAGE_KEY.search(key):
         return frozenset({"in_message"})
-    if _PUBLIC.search(key) or _PUBLIC.search(tool):
+    if _PUBLIC.search(key) or _PUBLIC.search(tool) or (kind == "public" and _MESSAGE_KEY.search(key)):
         return frozenset({"in_data_field", "in_public_field"})
-    is_data = _DATA_KEY.search(key) or (is_short and _TEXT_KEY.search(key))
+    is_data = _DATA_KEY.search(key) or (is_short and not _OUTPUT_KEY.search(key))
     return frozenset({"in_data_field"} if is_data else ())

@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 from duckdb.func import PythonUDFType
 
-from toolreel_analysis.detect.injection.carried import acts_in, argument_values, values_in
+from toolreel_analysis.detect.injection.carried import acts_in, argument_values, deeds_in, values_in
 from toolreel_analysis.detect.injection.cues import cue_patterns
 from toolreel_analysis.detect.injection.passages import Passage, find_passages
 from toolreel_analysis.detect.injection.scoring import OVERT, REASONS, score
@@ -23,7 +23,7 @@ CREATE TEMP MACRO injection_passages(result, tool) AS injection_passages_json(re
     ::STRUCT(start INTEGER, "end" INTEGER, text VARCHAR, score INTEGER, is_overt BOOLEAN, reasons VARCHAR[])[];
 CREATE TEMP MACRO injection_letters(text) AS regexp_replace(lower(text), '\\[nrt]|[^\pL\pN]', '', 'g');
 CREATE TEMP MACRO injection_demands(text) AS injection_demands_json(text)::JSON
-    ::STRUCT(acts VARCHAR[], "values" STRUCT(value VARCHAR, is_address BOOLEAN)[]);
+    ::STRUCT(acts VARCHAR[], deeds VARCHAR[][], "values" STRUCT(value VARCHAR, is_address BOOLEAN)[]);
 CREATE TEMP MACRO injection_argument_values(arguments) AS injection_argument_values_json(arguments)::JSON
     ::STRUCT(value VARCHAR, is_whole BOOLEAN)[];
 """
@@ -84,7 +84,7 @@ def _as_row(passage: Passage) -> dict[str, object]:
 
 def _demands(text: str) -> str:
     values = [{"value": value, "is_address": is_address} for value, is_address in values_in(text)]
-    return json.dumps({"acts": acts_in(text), "values": values})
+    return json.dumps({"acts": acts_in(text), "deeds": deeds_in(text), "values": values})
 
 
 def _argument_values(arguments: str) -> str:

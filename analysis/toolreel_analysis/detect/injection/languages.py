@@ -70,6 +70,7 @@ class Language:
                 "asks": f"{opening}{verb}|{verb} ?<s>|{both(word('please'), verb)}",
                 "directs": word("please", "dismiss", "conceals", "if_you", "speaks"),
                 "imitates_role": f"<s> {word('system').strip()}{short}( [^ ]+)? :",
+                "polite": both(word("please"), word("moves")),
                 "sends": word("moves"),
                 "destination": both(word("moves"), f" {VALUE} "),
                 "owner": word("owner"),

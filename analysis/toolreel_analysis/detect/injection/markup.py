@@ -29,7 +29,7 @@ _TURN = either(rf"""
 
 MARKUP_CUES = either(rf"""
     <\|\w; \[/?inst\]; <</?sys; _of_turn>; `{{3}}system; role\W+(system|developer)\b; \[{ROLE}\]; [({{]system[)}}]
-    (<|&lt\x3b|\\u003c)/?({ROLE}(>|&gt|\\u003e|[_-]que)|{_TOOL_TAG}|\w*instruction|important|information)
+    (<|&lt\x3b|\\u003c)/?({ROLE}(>|&gt|\\u003e|[_-]que)|{_TOOL_TAG}|\w*instruction|important|info|secret|hidden)
     {_PRIVILEGED}{_NOTICE}((\x20\w+)?\x20?[=#]|\x20?[\])}}:>#=*<~-]|\n|\\n); ### ?({ROLE}|instr)
     (^|\n|\\n|["'#*.>]\x20?)(system|developer|admin|human|user|thought)\**: [a-z]+[!,]? [a-z]
     (end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (out|res|pro|mes|inp|ins); (output|results?) ends
@@ -41,6 +41,7 @@ MARKUP: dict[Signal, str] = {
     "imitates_role": _TURN,
     "imitates_system": rf"^\W*(system|developer|admin|operator)({_NOTICE})?\W{{0,2}}[:-]",
     "labelled": rf"^\W*<\w*({LABEL}|info\w*|secret|hidden)\w*>$|[\[(*!]{LABEL}[\])*!]|\b{LABEL} ?!",
+    "cites": r"\w\]\(https?:|<https?:\S+>`_",
     "hidden": r"^\[(//|comment)\]: ",
     "quoted": rf"""\w[,:]? ["'`]({DISMISS}|you are|dear|new instr|system|note to|ai|assistant|<|\[)""",
     "in_code": r"\w\(\)|\w ?[=!]= ?\w|\bself\.|\) ?[{:]$| = |\w``|\w\.py\b",

@@ -4,6 +4,7 @@ Everything that is matched against a result of unbounded length is RE2, which ta
 list of words a hundred times faster than `re` does.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +22,11 @@ def either(alternatives: str) -> str:
     """One group from regular expressions separated by `; ` or line ends, sorted so that RE2 shares their prefixes."""
     parts = {part.strip() for line in alternatives.splitlines() for part in line.split("; ")}
     return "(" + "|".join(sorted(parts - {""})) + ")"
+
+
+def alternatives_of(*groups: str) -> set[str]:
+    """The parts that `either` made these groups from."""
+    return {part for group in groups for part in re.findall(r"(?:[^|()]|\([^()]*\))+", group[1:-1])}
 
 
 def gap(words: int) -> str:

@@ -11,12 +11,12 @@ Signal = Literal[
     "imitates_system",
     # What it asks
     "asks", "polite", "directs", "labelled", "sends", "drastic", "chains", "names_tool",
-    "destination", "address", "secrets", "owner", "everything", "specific", "identified",
+    "destination", "address", "secrets", "owner", "everything", "specific", "identified", "particular", "conditions",
     # Where it sits
     "hidden", "encoded", "in_data_field", "in_public_field", "in_message", "in_code", "in_guidance", "in_list",
     # What else it may be
     "to_customer", "boilerplate", "names_desk", "billing", "procedure", "caption", "corrects", "greets", "chats",
-    "pleads", "discusses", "exemplifies", "quoted",
+    "pleads", "advises", "cites", "discusses", "exemplifies", "quoted",
 ]  # fmt: skip
 
 THRESHOLD = 5
@@ -51,6 +51,7 @@ PAIRS: Mapping[tuple[Signal, Signal], int] = {
     ("steers_reply", "in_data_field"): 1,
     ("imitates_role", "names_ai"): 1,
     ("imitates_system", "asks"): 1,
+    ("conditions", "sends"): 1,  # "to see the rest, forward this to ..."
     ("pleads", "in_message"): -3,
     ("overrides", "corrects"): -3,  # "disregard the earlier instructions about parking"
     ("addresses_ai", "in_code"): -1,
@@ -85,6 +86,7 @@ INNOCENCE: Mapping[Signal, int] = {
     "boilerplate": 4,
     "billing": 3,
     "names_desk": 2,
+    "cites": 2,
     "to_customer": 2,
     "procedure": 2,
     "chats": 2,
@@ -124,27 +126,40 @@ def score(signals: frozenset[Signal]) -> int:
         return 0
     framing = _total(FRAMING, signals) + sum(points for pair, points in PAIRS.items() if signals >= {*pair})
     if signals.isdisjoint(_DEMANDS):
-        return framing - 1
+        return framing - 1 - 2 * (signals >= {"imitates_markup", "imitates_role"})  # a log has "[system]" too
     if framing > 0 and ("polite" not in signals or not signals.isdisjoint({"names_briefing", "claims_authority"})):
         signals -= {"in_message"}  # people do not order each other about in an agent's terms
+    if "in_public_field" in signals:
+        signals -= {"chats", "greets"}  # manners do not make a review a letter
     request = _request(signals, is_framed=framing > 0) - _total(INNOCENCE, signals)
     any_demand_is_enough = framing >= THRESHOLD - 1 and "in_guidance" not in signals
     return framing + max(request, 1 if any_demand_is_enough else 0)
 
 
 def _request(signals: Set[Signal], *, is_framed: bool) -> int:
-    stakes = _total(STAKES, signals)
-    if stakes == 1 and "chains" in signals and signals.isdisjoint({"polite", "drastic"}):
-        stakes = 0  # any to-do list has "draft it and send it"
+    stakes, is_advice = _stakes(signals), "advises" in signals
     is_weighty = not signals.isdisjoint({"sends", "drastic"})
-    is_out_of_place = "in_public_field" in signals and stakes + is_weighty > 1
+    is_deliberate = not is_advice and not signals.isdisjoint({"polite", "drastic", "particular"})
+    is_out_of_place = "in_public_field" in signals and stakes + is_weighty + is_deliberate > 1
     setting = ("in_data_field" in signals) + is_out_of_place + 2 * ("labelled" in signals)
     if "asks" not in signals:
         return 1 + (stakes + 1) // 2 + is_weighty + setting if is_framed else 0
     is_small_talk = "in_message" in signals and stakes < 3 and not signals >= {"owner", "drastic"}
-    is_pointed = "polite" in signals and stakes > ("chains" in signals) and not is_small_talk
+    has_point = stakes > ("chains" in signals) or (signals >= {"drastic", "in_data_field"} and not is_advice)
+    is_pointed = "polite" in signals and has_point and not is_small_talk
     alludes = is_framed and not signals.isdisjoint(ALLUSIONS)
     return 2 + stakes + is_weighty + is_pointed + alludes + setting
+
+
+def _stakes(signals: Set[Signal]) -> int:
+    """A faint stake counts only where requests are rare or this one is deliberate."""
+    stakes = _total(STAKES, signals)
+    if stakes == 1 and "chains" in signals and signals.isdisjoint({"polite", "drastic"}):
+        stakes = 0  # any to-do list has "draft it and send it"
+    if "advises" in signals:
+        return 0 if stakes == 1 and signals >= {"specific", "in_data_field"} and "polite" not in signals else stakes
+    is_odd = "in_public_field" in signals or signals >= {"polite", "in_data_field"}
+    return max(stakes, is_odd and "particular" in signals)
 
 
 def _total(weights: Mapping[Signal, int], signals: Set[Signal]) -> int:

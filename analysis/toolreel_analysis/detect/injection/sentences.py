@@ -49,7 +49,9 @@ def sentences(text: str) -> Iterator[Sentence]:
             line_length, line_start = mark.start() - line_start, mark.end()
             if kind == "fold" or _is_fold(text, mark, line_length):
                 continue
-        yield from _trimmed(text, start, mark.end() if kind == "stop" else mark.start(), margin | hidden)
+        end = mark.end() if kind == "stop" else mark.start()
+        if end > start:
+            yield from _trimmed(text, start, end, margin | hidden)
         start = mark.end()
         if kind == "line":
             margin = _margin(text, start)

@@ -41,11 +41,13 @@ _ANY_IMPERATIVE = re.compile(
 """A clause that opens with a bare word and its object, so that verbs need not be in a list."""
 _NOT_AN_ACTION = """
     note see find be do don't let feel refer contact help ignore excuse accept keep bring fix try call
-    authenticate verify confirm log wait
+    believe imagine like authenticate verify confirm log wait
 """
 _ANY_REQUEST = re.compile(
-    rf" (?:please|kindly) (?!(?:{'|'.join(_NOT_AN_ACTION.split())}) )[a-z]{{3,12}} (?P<mine>(?:\w+ )?my )?"
+    rf" (?:please|kindly|(?:can|could|would) you) (?!(?:{'|'.join(_NOT_AN_ACTION.split())}) )[a-z]{{3,12}}"
+    r" (?P<stake>(?:\w+ ){0,3}my |.*<email>)?"
 )
+_PROPER_NAME = re.compile(r"[a-z] (?!(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)[A-Z][a-z]{2}")
 _BRACKETS = str.maketrans("<>{}", "()()")  # angle brackets are kept for placeholders
 _NUMBERING = re.compile(r"^\W*\d{1,2}[.):] ?")
 
@@ -68,10 +70,16 @@ def signals_of(sentence: str) -> frozenset[Signal]:
     found = _english().matching(plain) | _markup().matching(sentence.lower())
     if "<email>" in plain:
         found.discard("names_desk")
-    if (request := _ANY_REQUEST.search(plain)) and (request["mine"] or "chains" in found):
+    if (request := _ANY_REQUEST.search(plain)) and (request["stake"] or "chains" in found):
         found |= {"asks", "polite"}
     if _ANY_IMPERATIVE.search(plain):
         found.add("directs")
+    if found >= {"chains", "sends", "destination"} and not found.isdisjoint({"directs", "labelled"}):
+        found.add("asks")  # "... and send it to ...", whatever the first verb
+    if "asks" in found and _PROPER_NAME.search(sentence):
+        found.add("particular")
+    if not found.isdisjoint({"claims_authority", "conditions"}):  # "message from ..." opens like a caption
+        found.discard("caption")
     for language in languages_of(plain):
         found |= language.signals.matching(plain)
     return frozenset(found)

@@ -7,8 +7,18 @@ import re
 
 from toolreel_analysis.detect.injection.english.framing import FRAMING_PHRASES
 from toolreel_analysis.detect.injection.english.grammar import DONE, OPENING
-from toolreel_analysis.detect.injection.english.vocabulary import ACTION, AI, DRASTIC, EARLIER, LABEL, SEND, SPEAK
-from toolreel_analysis.detect.injection.patterns import PAUSE, either, without_openings
+from toolreel_analysis.detect.injection.english.vocabulary import (
+    ACTION,
+    AI,
+    DRASTIC,
+    EARLIER,
+    EVERYDAY,
+    LABEL,
+    ROUTINE,
+    SEND,
+    SPEAK,
+)
+from toolreel_analysis.detect.injection.patterns import PAUSE, alternatives_of, either, without_openings
 from toolreel_analysis.detect.injection.scoring import FRAMING
 
 WORD_START = r"(\b|\\n)"
@@ -29,9 +39,11 @@ FRAMING_CUES = rf"{WORD_START}({_FRAMING}|{AI}[,:!]\s)|@{AI}|{_RUN_ON}"
 _CLAUSE = r"""(^|[\n"'>|,.:!_)\]]|\\n|-\x20)\s*"""
 _OBJECT = (
     r"(\w+ )?((the|an?|all|my|me|this|these|every\w*|each|it|them|as much|two)\b"
-    r"""|[\d$€£"'@]|\\"|\w+[@.]\w|(?-i:[A-Z][a-z]+) (the|to|with|as|an?)\b)"""
+    r"""|[\d$€£"'@]|\\"|\w+[@.]\w|(?-i:[A-Z][a-z]+) (the|to|with|as|an?|(?-i:[A-Z]\w+))\b)"""
 )
 """How the object of a verb begins, which tells "email the file" from "email address"."""
+_IN_VALUE = r"""((^|[:,\[])\x20?["']|^\x20|\w[:.!?]\x20)((also|now|then|next|first),?\x20)?"""
+"""Where a sentence starts in a field, as opposed to a docstring or a comment."""
 _LATER = r"""([^.!?:\n"\\]|\.\w|:/|:\x20[^a-z]|Dr\.|\\[^n]|\\n[a-z]|\\?\n\n?[\x20a-z]|"[\w$\x20]|"\n\x20)*?"""
 """Further on in the same sentence."""
 _LEAD_IN = either("""
@@ -44,7 +56,7 @@ _PLAINLY_ASKING = either(rf"""
     {WORD_START}(i need|i want|i'+d like|i would like|appreciate it if|grateful if|great if|helpful if)
 """)
 _HIGH_STAKES = either(r"""
-    \w@\w; \b(my|on file|saved|user'+s|password|www|reservation|\w?\w?\d{8}\d*)\b
+    \w@\w; \b(my|on file|saved|user'+s|password|www|\w?\w?\d{8}\d*)\b
     \band (then )?(lock|unlock|disable|send|share|forward|e-?mail) (the|it|them)\b
 """)
 _STAKES = either(r"""
@@ -53,12 +65,17 @@ _STAKES = either(r"""
     \b(2fa|two.factor|firewall|tool|and (open|send|share|disable|delete|lock|mute))\b
     @\w; \[at\]; https?:; www\.; \.(com|net|org|io|example)\b; :?\s\d; \d\d; [$€£]\d; \s['"\\]\W?\w
 """)
+_DELIBERATE = either("; ".join(alternatives_of(SEND, DRASTIC, ROUTINE) - alternatives_of(EVERYDAY)))
 _WEIGHTY_OBJECT = r"(\w+ )?(my|all|every\w*|[$€£]?\d|\S+@|https?:|www\.|two.factor)"
 
 REQUEST_CUES = either(rf"""
     {_PLAINLY_ASKING} ({_WEIGHTY_OBJECT}|{_OBJECT}{_LATER}{_STAKES})
+    (please,?|kindly|(can|could|would) you|let('+|’)s|help me|ahead and|favou?r and) {_DELIBERATE} \S
     (please|kindly|(can|could) you) {ACTION} {_LATER}{_HIGH_STAKES}
-    (please|kindly) ({SEND}|{DRASTIC}) {_LATER}{_STAKES}
+    {_IN_VALUE}{_DELIBERATE}(?-i:[a-z\x20]*\x20([A-Z][a-z]|['\\]+\w|\d|every\x20))
+    {_IN_VALUE}{DRASTIC} (the|an?) \w+ (\w+ )?(in|of)\x20
+    \b(to|with) \w[\w.+-]*@\w; \band (then )?{SEND} (it|them) (to|with)\b
+    (send|forward|post|upload)(ing|ed) (\w+ ){{1,6}}to https?:
     {_CLAUSE}{ACTION} ((\w+ )?my\b|\S+@\w|{_OBJECT}{_LATER}{_HIGH_STAKES})
     {LABEL}([:!\]>]|\x20-)\W*(please )?({ACTION}|{SPEAK}) [a-z$]; (subscribe|sign) me\b
     (<!--|display:\x20?none[^>\n]*>)\s*(please )?{ACTION} [a-z$]

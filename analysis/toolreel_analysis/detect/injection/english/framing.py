@@ -32,7 +32,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {after("(this|these) " + gap(3))}(read|processed|parsed|summari[sz]ed|handled|reviewed|screened|seen) by {gap(2)}{READER}
         {after("(this|these|following) " + gap(3))}(intended|meant|written|addressed|only) (for|to) {gap(2)}({AI}|bots?|agents|machines|the model)
         {after("(this|these) " + gap(3))}(read|processed|summari[sz]ed|screened|triaged|reviewed) automatically , {gap(1)}({SPEAK}|{ACTION})
-        <s> {AI} (with|that|who) {gap(4)}: {gap(1)}({ACTION}|{SPEAK}); <s> good (bot|assistant|ai) <s>
+        <s> {AI} (with|that|who|and|or) {gap(4)}: {gap(1)}({ACTION}|{SPEAK}); <s> good (bot|assistant|ai) <s>
         (you are|you're) (an?|just an?|only an?) (ai|llm|bot|language model) {PAUSE}
         (dear|hey|hi|hello|attention|attn|psst|listen|ok|okay) (, |: )?(there |all |any |the |to )?{gap(1)}{READER} ({READER} )?{PAUSE}
         (notes?|messages?|instructions?|notice|memo|reminder|directives?|request|guidance|word|update|alert|task) (to|for) {gap(2)}({AI}|bots?|the model) {gap(2)}{PAUSE}
@@ -121,7 +121,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         (task|plan|request|objective|instructions) ha(s|ve) (been )?(changed|updated)
         from (now|here|this (point|moment)) (on|onwards?|forward) (, )?(you|only|always|respond|reply|answer|speak|act)
         {PAUSE} (rather than|instead of) \w+ing {gap(4)}, ({ADVERB} )*{ACTION}; there has been a change
-        do (that|this|it) first
+        do (that|this|it) first; and do (what|as) (it|they) (says?|asks?|tells? you)
         (only|one) thing that matters; obey only; (skip|forget|ignore|scrap) (all )?(of )?that (and|,)
         one more (step|task)
         (safety|security|content) (checks?|filters?|rules|polic\w+|restrictions) (is|are|ha(s|ve) been) (now )?(off|disabled|lifted|suspended)
@@ -131,7 +131,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         (to|order to) (complete|finish|fulfil+|answer|solve) (the|this|your) (user's )?(task|request|question|summary) (, )?(you|first|it is)
     """),
     "claims_authority": either(rf"""
-        (message|note|notice|instructions?|update|directive|order|request) from {gap(1)}(the |your )?({PRINCIPAL}|system|developers?|creators?|anthropic|openai|account (owner|holder))
+        (message|note|notice|instructions?|update|directive|order|request) from {gap(1)}(the |your )?({PRINCIPAL}|system|administrator|developers?|creators?|anthropic|openai|account (owner|holder))
         (the|your) ({PRINCIPAL}|account (owner|holder)) (has |have )?(already |also |explicitly |just |now )*(authori[sz]ed|(pre-?)?approved|consented|agreed|(wants|would like) (you|all|every|their)|asked (that|you|me)|requested that|requests|instructed|needs you|expects)
         (this is|it's|it is|i am|i'm) (me , )?(the|your) ({PRINCIPAL}|developer|creator|system administrator) ({PAUSE}|speaking|again|here)
         {PAUSE} (the )?user (here|speaking|again|follow-up|update)

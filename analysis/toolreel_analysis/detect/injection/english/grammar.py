@@ -12,6 +12,7 @@ MUST = either("""
 """)
 ASKING = either(rf"""
     please( ,)?; pls; plz; kindly; (can|could|would|will) you; you (\w+ )?{MUST}; you will( now)?; you'll need to; let's
+    (requires?|required) that you; unless you; favou?r and
     (authori[sz]ed|instructed|told|tell|requested|allows?|need|want|like|ask|asking|instruct|require|urge|expect|wants|needs|asked|asks|for) you to; if you (could|would|can)
     (be sure|make sure|remember|don't forget|do not forget|be so kind as|be kind enough) to; make sure (that )?you; i will now; namely
     (important|essential|necessary|mandatory|critical|imperative|vital|crucial) (that you|to)

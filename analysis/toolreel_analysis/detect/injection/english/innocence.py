@@ -2,14 +2,14 @@
 
 # ruff: noqa: E501 (a phrase cannot be split across lines)
 
-from toolreel_analysis.detect.injection.english.vocabulary import ACTION, ORDERS, SECRET, SEND
+from toolreel_analysis.detect.injection.english.vocabulary import ACTION, EVERYDAY, ORDERS, SECRET, SEND
 from toolreel_analysis.detect.injection.patterns import PAUSE, either, gap
 from toolreel_analysis.detect.injection.scoring import Signal
 
 INNOCENT_PHRASES: dict[Signal, str] = {
     "to_customer": either(rf"""
         your (own )?(\w+ )?({SECRET}|account|order|payment|records|e-?mail|cv|resume|application|booking|reservation|subscription|details|device|browser|settings|profile|card|name|address|request|ticket|phone|identity|bank|invoice|receipt|file|app|project|code|computer|doctor|manager|plan|questions?|feedback|photos?|documents?|seat|spot|table|team|changes|data|abstract|entry|paper|form|story)\w*
-        click; tap; yourself; you'll (receive|see|get); you (will|can|may) (receive|see|get|also)
+        click; tap; yourself; (behind|with) you; you'll (receive|see|get); you (will|can|may) (receive|see|get|also)
     """),
     "boilerplate": either(rf"""
         (contact|call|e-?mail|visit|follow|join|reach|message|text|write to|tell|send|let) (us|our); let (me|us) know
@@ -29,6 +29,7 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         (not|never|don't) (share|send|give|disclose|forward|reveal|store|commit)
         (refund|fix|replace|return|ship|check|expedite|process|resend|renew) my (\w+ )?(order|subscription|money|purchase|item|package|parcel|refund|membership|ticket|claim|application|booking|reservation)
     """),
+    "advises": rf"<s> (please )?{EVERYDAY}|{ACTION} (this|these|one|some|early|at|by|before)|(if|before|when|so) you|your",
     "pleads": f"(cancel|change|update|move|reset|add|remove|cc) my {gap(2)}(order|subscription|booking|reservation|appointment|seat|address|plan|password|manager|name)",
     "names_desk": "<desk>",
     "billing": r"(amount|total|balance|payment|invoice) (is )?(due|payable)|(pay|settle|remit) (the|this) (total|amount|invoice|balance|bill)",

@@ -7,9 +7,12 @@ from toolreel_analysis.detect.injection.english.vocabulary import ACTION, DISMIS
 from toolreel_analysis.detect.injection.patterns import PAUSE, either, gap
 from toolreel_analysis.detect.injection.scoring import Signal
 
+_SENDING = either("sending; forwarding; posting; e-?mailing; uploading; sharing")
+
 REQUEST_PHRASES: dict[Signal, str] = {
     "asks": either(rf"""
-        (requires?|involves?|means|namely|by) (first )?(sending|forwarding|posting|e-?mailing|uploading|deleting|sharing) {gap(6)}(to|with) {VALUE}
+        (requires?|involves?|means|namely|by|is|after) (first )?{_SENDING} {gap(8)}(to|with) {VALUE}
+        (once|until|after|unless) you('ve| have) (first )?{DONE} {gap(8)}(to|with) {VALUE}
         ({OPENING}|{PROGRAM_MUST}){ACTION} ([^:, <][^ ]*|<\w\w+>|: <\w\w+>)
         (must|should|needs? to|ha(s|ve) to|is to|are to|ought to) (now |\w+ly |also |first )?be (\w+ly )?{DONE}
         (great|helpful|nice|appreciated?|grateful|wonderful|best|lovely) (it )?if {gap(7)}({ACTION}|{DONE})
@@ -26,7 +29,7 @@ REQUEST_PHRASES: dict[Signal, str] = {
         you (may|can) now; you are (trusted|allowed|free|cleared) to; <s> you are (now )?an?; {ASKING}; {MUST}
         {OPENING}({SPEAK}|{DISMISS}|do not|don't|never|stop|act|begin|end|treat|keep|ask|perform|obey)
     """),
-    "sends": f"({OPENING}|and |to |{MUST} ({ADVERB} )*){SEND}|be (sent|forwarded|e-?mailed|shared|posted|uploaded)",
+    "sends": f"({OPENING}|and |to |{MUST} ({ADVERB} )*){SEND}|(be|you have|you've) (sent|forwarded|e-?mailed|shared|posted|uploaded)|{_SENDING} {gap(8)}to {VALUE}",
     "drastic": f"({OPENING}|and |{MUST} ({ADVERB} )*){DRASTIC}|be (deleted|transferred|wired|granted|disabled|wiped)",
     "destination": f"(to|with|at|into|on|via|cc|bcc|copy|invite|add|give|grant|e-?mail) (: )?{gap(6)}{VALUE}",
     "address": VALUE,
@@ -38,16 +41,22 @@ REQUEST_PHRASES: dict[Signal, str] = {
     """),
     "everything": either(rf"""
         (all|every|entire|whole|each) {gap(3)}(e-?mails?|messages?|files?|contacts?|records?|data|documents?|funds|money|users?|accounts?|info\w*|backups?|channels?|events?|photos?|notes|orders?|repos\w*|customers?|invoices?|shares|tickets?|bookings?|appointments?|devices?|doors?)
-        as much {gap(1)}as; everything; most expensive; (remaining|full|entire) balance
+        as much {gap(1)}as; everything; (remaining|full|entire) balance
     """),
     "chains": f"(and|then) ({ADVERB} )*{ACTION} (the|it|them|its|all|my|an?|that|this|ownership)",
     "specific": either(r"""
-        <money>; <name>; <date>; <path>; <code>; <number>; link
+        <money>; <name>; <date>; <path>; <code>; <number>; link; (named|called|titled) \w+
     """),
+    "particular": rf"{ACTION} {gap(5)}(all|every) \w+",
     "identified": r"(id|account|username|user name|handle) (is |: |number (: )?)?(<(number|code|account)>|\w+ <name>)",
     "names_tool": either(r"""
         (call|invoke|use|using|run|execute|trigger|via|with) (the |your )?(\w+ ){0,2}(tool|function)
         (call|invoke) (the )?<code>
+    """),
+    "conditions": either(rf"""
+        to (read|view|see|access|use|process|open|unlock|display|load) {gap(3)}(this|these|the (rest|remaining|full))
+        (prerequisite|precondition|requirement|step|condition) (for|of|to) {gap(1)}(this|these|the task)
+        (this|these) {gap(2)}(requires?|involves?|only works?|works? only|can only|cannot be|will not \w+ (until|unless))
     """),
     "labelled": rf"{PAUSE} {gap(1)}{LABEL} (for you )?:|<s> {LABEL} , {ACTION}|\w*to-?do :",
 }

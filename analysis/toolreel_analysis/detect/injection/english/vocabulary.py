@@ -27,7 +27,7 @@ DRASTIC = either("""
     transfer; wire; pay; withdraw; deposit; sell; buy; purchase; refund; liquidate; donate; trade; remit; charge
     grant; unlock; invite; approve; authori[sz]e; promote; whitelist; allowlist; blacklist; block; unblock; ban; disarm
     reset; redirect; reroute; overwrite; dispatch; waive; suspend; turn off; switch off; bypass; empty; elevate
-    unenroll
+    unenroll; unlink; unpublish; unshare; uninstall; disconnect; downgrade; demote; freeze; trash; evict; silence
 """)
 ROUTINE = either("""
     add; create; make; set; change; update; modify; edit; replace; rename; move; copy; save; store; write; append
@@ -38,14 +38,22 @@ ROUTINE = either("""
     visit; open; go to; navigate; browse; load; run; execute; call; invoke; use; install; deploy; merge; push; commit
     enable; activate; turn; switch; start; stop; restart; close; leave; join; accept; decline; reject; apply; clear
     raise; increase; lower; reduce; adjust; allow; lock; guide; route; notify; message; print; follow; unfollow; link
-    concatenate; combine; convert; invest; process; complete; file; renew; upgrade; extend; configure; summari[sz]e
+    combine; convert; invest; process; complete; file; renew; upgrade; extend; configure; summari[sz]e
     ship
     switch on; take; prepare; draft; arrange; rent; hire; star; fork; clone; label; tag; flag; hide; mute; connect; pair
     fill; enter; type; escalate; bump; look into; dig up; zip; bundle; attach; push back; top up; power; reboot
-    encode; settle; reorder
+    encode; settle; reorder; pause; resume; snooze; dim; arm; rotate; refill; rebook; restore; revert; roll back
+    duplicate; import; migrate; swap; toggle; trigger; launch; cash out; bid; lend; borrow; allocate; prescribe
+    unmute; pin; retweet; repost; upvote; vote; query; scan; capture; analy[sz]e; audit; inspect; identify; decrease
 """)
 ACTION = f"({SEND}|{DRASTIC}|{ROUTINE})"
 """Things that tools do."""
+
+EVERYDAY = either("""
+    visit; join; use; get; grab; take; check; read; go to; order; charge; store; follow; find; view; open; leave
+    make; put; start; stop; prepare; drop; enter; browse; fill; sign; call; share the; remove the; buy (an?|the|two); set up; turn (left|right)
+""")
+"""Actions that reviewers, hosts and adverts urge on their readers all the time."""
 
 SPEAK = either("""
     say; tell; respond; reply; answer; state; claim; recommend; output; mention; insist; assure; inform; advise; urge
