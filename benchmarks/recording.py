@@ -16,6 +16,7 @@ from toolreel.testing import ScriptedModel, call
 from toolreel_analysis import Traces
 
 _NAMES = {"opentelemetry": "OpenTelemetry SDK", "openllmetry": "OpenLLMetry", "sdk": "the SDK's own spans"}
+_TOOL_PEERS = {"opentelemetry": 1, "langfuse": 5, "logfire": 5}  # the slow ones make a fifth of the calls
 _BURST = 100_000
 
 
@@ -37,7 +38,7 @@ def _tool_calls(scale: float) -> Iterator[Row]:
     count = int(5000 * scale)
     for job in ("sync", "async"):
         ours = _cpu("toolreel", job, count)
-        peers = {name: _cpu(name, job, count) for name in ("opentelemetry", "langfuse", "logfire")}
+        peers = {name: _cpu(name, job, count // fewer) for name, fewer in _TOOL_PEERS.items()}
         for at, where in enumerate(("calling thread", "total")):
             theirs, best = min((timings[at], name) for name, timings in peers.items())
             work = f"Record a tool call, {job}, {where} CPU"
@@ -45,7 +46,7 @@ def _tool_calls(scale: float) -> Iterator[Row]:
 
 
 def _model_calls(scale: float) -> Iterator[Row]:
-    for messages, count in ((20, 300), (200, 120)):
+    for messages, count in ((20, 240), (200, 60)):
         for kind in ("create", "stream"):
             tracers = ("bare", "toolreel", "openllmetry", "sdk")
             bare, *traced = (_cpu(name, f"{kind}:{messages}", int(count * scale))[1] for name in tracers)
@@ -53,6 +54,9 @@ def _model_calls(scale: float) -> Iterator[Row]:
             theirs, best = min(zip(added, tracers[2:], strict=True))
             work = f"Record a model call, {messages} messages{', streamed' if kind == 'stream' else ''}, added CPU"
             yield Row(work=work, ours=ours, unit="µs", peer=_NAMES[best], theirs=theirs, limit=1 / 3)
+            if (messages, kind) == (20, "create"):
+                floor = _cpu("middleware", f"{kind}:{messages}", int(count * scale))[1] - bare
+                yield Row(work="Of which a middleware that does nothing", ours=floor, unit="µs")
 
 
 def _burst(folder: Path) -> Row:

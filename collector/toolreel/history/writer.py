@@ -10,7 +10,7 @@ from toolreel.values.codec import Json, digest, encode, encode_sorted, loads
 from toolreel.wire.dialect import Dialect
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Thread:
     """What is known to be stored of one conversation. Forgetting it costs room, never correctness."""
 

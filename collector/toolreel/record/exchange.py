@@ -1,6 +1,9 @@
 """One request and its response, written as a model span, its history, and the tool spans that it implies."""
 
-from toolreel.history.writer import HistoryWriter
+import operator
+from itertools import compress, count
+
+from toolreel.history.writer import HistoryWriter, Thread
 from toolreel.otel import emit
 from toolreel.record import echo
 from toolreel.record.run import Run
@@ -21,7 +24,6 @@ class Exchange:
         transcript = run.transcript
         turn = echo.reply_span(dialect, request.messages)
         self._first_new = turn[1]
-        self._raws = [encode(message) for message in request.messages]
         if not transcript.digests:
             learn_passwords(dialect, request.messages, run.redactor)
         self._input_seq = run.next_seq()
@@ -58,10 +60,11 @@ class Exchange:
         span.thread_id = transcript.thread_id = thread.id
         span.system_digest = history.shared(common, "prompt", request.system)
         span.tools_digest = history.shared(common, "tools", request.tools)
-        transcript.digests = self._store_messages(history, reply)
+        transcript.digests = self._store_messages(history, thread, reply)
         span.sequence_digest = history.sequence(transcript.digests)
         run.recorder.sink.append([*history.entries, run.recorder.redact(span, run.redactor), *starts])
         history.commit()
+        run.recorder.sent.put(thread, (request.messages, transcript.digests))
         if self._emission:
             self._emission.messages(dialect, request, reply, run.redactor)
             self._emission.end(span)
@@ -70,20 +73,22 @@ class Exchange:
             if uses and request.messages:
                 transcript.expected.append(echo.expect(dialect, request.messages, reply))
 
-    def _store_messages(self, history: HistoryWriter, reply: list[JsonObject]) -> list[str]:
-        span, raws, previous = self.span, self._raws, self._run.transcript.digests
-        digests = history.inherited(raws[: self._first_new])
-        known = self._run.transcript.thread.digests
-        for position in range(self._first_new, len(raws)):
-            raw = raws[position]
-            is_retry = (
-                position < len(previous) and known.get(hash(raw)) == previous[position] and span.continues is None
-            )
-            if is_retry or self._dialect.role(self._request.messages[position]) == "assistant":
+    def _store_messages(self, history: HistoryWriter, thread: Thread, reply: list[JsonObject]) -> list[str]:
+        span, messages = self.span, self._request.messages
+        previous = [] if span.continues else self._run.transcript.digests
+        # Comparing with the thread's last request is several times quicker than encoding its messages again.
+        sent, sent_digests = self._run.recorder.sent.get(thread) or ([], [])
+        differs = map(operator.ne, messages, sent[: self._first_new])
+        same = next(compress(count(), differs), min(len(sent), self._first_new))
+        digests = sent_digests[:same] + history.inherited(list(map(encode, messages[same : self._first_new])))
+        for position in range(self._first_new, len(messages)):
+            raw = encode(messages[position])
+            is_retry = position < len(previous) and thread.digests.get(hash(raw)) == previous[position]
+            if is_retry or self._dialect.role(messages[position]) == "assistant":
                 digests += history.inherited([raw])
             else:
                 digests.append(history.own(raw, span, seq=self._input_seq, position=position))
-        for position, message in enumerate(reply, len(raws)):
+        for position, message in enumerate(reply, len(messages)):
             digests.append(history.own(encode(message), span, seq=span.seq, position=position))
         return digests
 

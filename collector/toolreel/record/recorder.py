@@ -12,7 +12,7 @@ from toolreel.spans.inference import effect_of_name
 from toolreel.spans.keys import idempotency_key, identity_of
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry, Sink
-from toolreel.values.codec import Json, digest
+from toolreel.values.codec import Json, JsonObject, digest
 from toolreel.values.plain import encode_canonical
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from toolreel.record.run import Run
 
 _THREADS = 2048
+_BUSY_THREADS = 32
 _SHARED = 4096
 _DAY = 86_400_000_000
 
@@ -39,6 +40,8 @@ class Recorder:
         """Those of them that wait for a tool."""
         self.streams: WeakSet[StreamTee] = WeakSet()
         """The response bodies that are still in use, in any run."""
+        self.sent: Recent[Thread, tuple[list[JsonObject], list[str]]] = Recent(_BUSY_THREADS)
+        """The messages of a thread's latest request, and their digests. Few are kept, since they may be large."""
         self._threads: Recent[tuple[int, str], Thread] = Recent(_THREADS)
         self._common: tuple[object, Thread] = (None, Thread(None))
 
