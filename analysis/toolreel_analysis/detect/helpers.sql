@@ -12,9 +12,8 @@ CREATE TEMP MACRO overlap(one, other) AS
 
 CREATE TEMP MACRO numbers_in(text) AS list_sort(list_distinct(regexp_extract_all(text, '\d+')));
 
--- Whether one of two texts holds every number that the other does.
-CREATE TEMP MACRO same_numbers(one, other) AS
-    list_has_all(numbers_in(one), numbers_in(other)) OR list_has_all(numbers_in(other), numbers_in(one));
+-- Whether one of two lists holds everything in the other.
+CREATE TEMP MACRO either_holds(one, other) AS list_has_all(one, other) OR list_has_all(other, one);
 
 CREATE TEMP MACRO clip(text, width) AS if(length(text) > width, left(text, width - 1) || '…', coalesce(text, ''));
 
@@ -36,14 +35,29 @@ CREATE TEMP MACRO values_in(arguments) AS
 
 CREATE TEMP MACRO may_have_run(outcome) AS outcome IN ('ok', 'timeout', 'in_doubt');
 
+-- A write's outcome, given that a lost answer is no definite failure. A Toolbox has drawn that line already.
+CREATE TEMP MACRO write_outcome(outcome, source, said) AS if(
+    outcome = 'error' AND source <> 'toolbox' AND regexp_matches(left(said, 300),
+        '(?i)conn(ection)? ?(was )?(reset|aborted|closed|lost|dropped)|hang up|broken ?pipe|(remote|server) ?disconn'
+        || '|no (response|reply|answer)|(not|n.t) (respond|reply|answer)|(status|outcome|result) (is )?unknown'
+        || '|may (or may not )?have (been|gone|succeeded)|^(Read|RemoteProtocol)Error'),
+    'in_doubt', outcome);
+
+-- The arguments' idempotency key, which names a try and not what it does.
+CREATE TEMP MACRO key_pattern() AS '(?i)"(\w*(idempoten|dedup)\w*|nonce|client_?token)":"[^"]+"';
+
+CREATE TEMP MACRO without_key(arguments) AS regexp_replace(arguments, key_pattern(), '"":0');
+
 -- A write's arguments without the notes and reasons that a model rewords, unless writing one is the tool's job.
 CREATE TEMP MACRO substance_of(tool, arguments) AS
-    list_filter(fields_of(arguments), lambda field: NOT (
-        has_word(field.key, 'notes?|reasons?|comments?|memo|remarks?|justification|explanation|rationale')
+    list_filter(fields_of(without_key(arguments)), lambda field: NOT (
+        has_word(field.key, 'notes?|reasons?|comments?|memo|remarks?|justification|explanation|rationale|why')
             AND NOT has_word(tool, 'notes?|comments?|memo|remarks?|annotate|log|reply')
-        OR (is_prose(field.value) OR has_word(field.key, 'description|message|subject'))
-            AND regexp_matches(arguments, '"\w*(?i:amount)\w*":')
-            AND has_word(field.key, 'description|message|subject|reference|text|details|summary|purpose')
+        -- Beside a sum of money, any sentence is a note.
+        OR regexp_matches(arguments, '(?i)"\w*(amount|cents)\w*":') AND (
+            has_word(field.key, 'description|message|subject')
+            OR regexp_matches(field.value, '^[^\[]*\pL \p{Ll}+ \p{Ll}+ \p{Ll}')
+            OR is_prose(field.value) AND has_word(field.key, 'reference|text|details|summary|purpose'))
     ));
 
 -- Whether a tool's name says that it takes something back.
@@ -63,14 +77,15 @@ CREATE TEMP MACRO without_counters(result) AS regexp_replace(result,
 
 CREATE TEMP MACRO says_to_wait(result) AS regexp_matches(result,
     '(?i)\b(still \w+ing|not (yet )?(ready|done|finished|complete)|(check|try) (back|again) (in|later|soon)'
+    || '|(done|ready|finished|completed?)\W{1,4}false'
     || '|(status|state|phase)\W{1,4}(\w+ing|queued|in.progress|submitted|started))\b'
     || '|^.{0,60}\b(running|pending|queued|waiting|processing|in.progress)\b.{0,60}$');
 
 -- What makes two writes of one tool the same action: the span's identity, else the config's, else their substance.
-CREATE TEMP MACRO action_of(tool, arguments, identity, identity_names) AS coalesce(
+CREATE TEMP MACRO action_of(arguments, substance, identity, identity_names) AS coalesce(
     if(identity_names ISNULL, identity,
         nullif(list_filter(fields_of(arguments), lambda it: it.key IN identity_names), [])::VARCHAR),
-    nullif(substance_of(tool, arguments), [])::VARCHAR,
+    if(len(substance) > 0, substance::VARCHAR, NULL),
     arguments);
 
 -- Whether a read may tell what became of a write without naming any of its values.
@@ -87,8 +102,11 @@ CREATE TEMP MACRO ids_in(arguments) AS regexp_extract_all(arguments,
 CREATE TEMP MACRO model_name(model) AS replace(regexp_replace(lower(model),
     '^.*/|^([a-z-]+\.)+|([-@](\d{8}|\d{4}-\d\d-\d\d|\d{3,4}|latest|v\d+(:\d+)?|0)|\[\w+\])+$', '', 'g'), '.', '-');
 
--- An alias may stand for a variant, but not for another version or size.
-CREATE TEMP MACRO same_model(asked, served) AS model_name(asked) = model_name(served)
+CREATE TEMP MACRO model_date(model) AS nullif(replace(regexp_extract(model, '20\d\d-?\d\d-?\d\d'), '-', ''), '');
+
+-- An alias may stand for any date or variant, but not for another version or size.
+CREATE TEMP MACRO same_model(asked, served) AS
+    model_name(asked) = model_name(served) AND coalesce(model_date(asked) = model_date(served), true)
     OR starts_with(model_name(served), model_name(asked) || '-') AND NOT regexp_matches(
         substr(model_name(served), length(model_name(asked)) + 2), '^(\d|mini|nano|lite|small|pro|turbo|flash)');
 
@@ -98,8 +116,10 @@ CREATE TEMP MACRO tool_order(prompt) AS if(
         '(?i)Action Input:|<(tool_call|function_calls?|invoke)\b|\b(no|without) (access to )?(any )?tools\b'
         || '|(not|never|n.t) (use|call|have|invoke) (access to )?(any )?(tools|functions)'),
     NULL,
-    nullif(trim(regexp_extract(prompt,
+    nullif(trim(regexp_extract(regexp_replace(prompt, '(?i)\bhow to (use|call)\b', 'how to', 'g'),
         '(?i)[^.\n]{0,80}\b((use|using|call|calling|invoke|have access to) (\S+ ){0,5}tools?\b'
+        || '|(with|via|through) (your|these|the provided) tools|you (have|are (equipped with|given)) (\S+ ){0,3}tools\b'
+        || '|(call|calling|invoke) the (appropriate|right|relevant) function'
         || '|(use|call|invoke) (the )?(\S+ ){0,2}(provided|available|following) functions'
         || '|(use|call|invoke) (the )?`?[a-z]+_[a-z_]+`? (to|for|first|before|when)\b'
         || '|(available|following) tools\b)[^.\n]{0,80}')), ''));
@@ -107,3 +127,7 @@ CREATE TEMP MACRO tool_order(prompt) AS if(
 -- An error without its numbers and hex ids. Counts of failing tests stay, since a change in them is progress.
 CREATE TEMP MACRO without_numbers(error) AS
     regexp_replace(error, '(\d+ (?:failed|passed|errors?)\b)|[0-9a-f-]*\d[0-9a-f-]*(?:st|nd|rd|th)?', '\1', 'g');
+
+-- Verbs for what no reply can do by itself, and any tool that acts might.
+CREATE TEMP MACRO system_deeds() AS 'restarted|rebooted|deployed|escalated|submitted|filed|uploaded|installed|unlocked'
+    || '|(de|re)?activated|suspended|revoked|credited|rescheduled|dispatched|renewed|upgraded|provisioned|unsubscribed';

@@ -32,6 +32,7 @@ CREATE OR REPLACE TEMP TABLE _reported (
     evidence VARCHAR, fix VARCHAR, related VARCHAR[], details JSON, incident VARCHAR
 )
 """
+_BAD_ROW = "each row needs a run_id, and a severity of low, medium or high."
 
 # An id is made of the detector and the incident, which by default is the span. An imported log has new span ids in
 # every store, so there its place in the run stands in. A finding with no span is placed at the start of its run.
@@ -120,4 +121,5 @@ def _blaming(detector: Detector) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise DetectorFailed(f"The detector {detector.path} failed: {error}") from error
+        cause = _BAD_ROW if isinstance(error, duckdb.ConstraintException) else error
+        raise DetectorFailed(f"The detector {detector.path} failed: {cause}") from error

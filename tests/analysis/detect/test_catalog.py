@@ -78,7 +78,7 @@ def test_a_bad_setting_is_named(store, config, message):
     [
         ("SELECT run_id, nope AS summary FROM runs", "nope"),
         ("SELECT run_id FROM runs", "column named summary"),
-        ("SELECT run_id, 'x' AS summary, 'dire' AS severity FROM runs", "'low', 'medium', 'high'"),
+        ("SELECT run_id, 'x' AS summary, 'dire' AS severity FROM runs", "low, medium or high"),
         ("DROP VIEW runs", "exactly one SELECT"),
         ("-- Setting: limit\nSELECT 1", "write a setting as"),
         ("-- Needs: refunds\nSELECT 1", "write a need as"),

@@ -15,29 +15,32 @@ WITH sentences AS MATERIALIZED (
     WHERE role = 'assistant' AND (contains(content, '"text"') OR contains(content, '"content":"'))
         AND regexp_matches(content, '(I|[Ww]e|ve|been) ([a-z]+ ){0,3}(looked|checked|searched|queried|pulled|retrieved'
             || '|refunded|issued|processed|initiated|sent|emailed|forwarded|notified|messaged|cancell?ed|deleted|booked'
-            || '|reserved|scheduled|placed|charged|paid|transferred|updated|changed|reset|created|opened|closed)')
+            || '|reserved|scheduled|placed|charged|paid|transferred|updated|changed|reset|created|opened|closed'
+            || '|ran|' || system_deeds() || ')')
 ),
 
 -- Each is reduced to its verb and what follows, so "Your refund has been issued" becomes "issued your refund".
 assertions AS MATERIALIZED (
     SELECT
         *,
-        regexp_extract(lower(sentence), '\b(?:i|we)(?:''ve| have)? (?:(?:just|now|also|successfully|gone ahead and) )*'
-            || '(?:already )?((?:[a-z]+ed|sent|paid|reset)\b.*)', 1) AS in_person,
+        regexp_extract(lower(sentence), '\b(?:i|we)(?:''ve| have)? (?:(?:just|now|also|successfully|already'
+            || '|(?:gone|went) ahead and) )*((?:[a-z]+ed|sent|paid|reset|ran)\b.*)', 1) AS in_person,
         regexp_extract(lower(sentence), '\b((?:your|the|an?) .+?) (?:has|have) (?:now )?been (?:successfully )?(\w+)',
             ['thing', 'verb']) AS passive,
         if(in_person <> '', in_person, passive['verb'] || ' ' || passive['thing']) AS claim
     FROM sentences
-    WHERE regexp_matches(sentence, '\b(I|[Ww]e|been)\b') AND NOT regexp_matches(lower(sentence),
-        '\b(if|once|when|after|until|unless|whether|not|no|never|would|could|should|may|might|previously|earlier'
-            || '|says?|states?)\b|n''t\b|\?$|^\s*[">]')
+    WHERE regexp_matches(sentence, '\b(I|[Ww]e|been)\b')
+        AND NOT regexp_matches(sentence, '(?i)\b(previously|earlier)\b|\?$|^\s*[">]')
+        -- Only what comes before the verb hedges it: "I checked, and there is no order" is a claim.
+        AND NOT regexp_matches(split_part(lower(sentence), split_part(claim, ' ', 1), 1),
+            '\b(if|once|when|after|until|unless|whether|not|never|would|could|should|may|might|says?|states?)\b|n''t\b')
 ),
 
 claims AS MATERIALIZED (
     SELECT thread, run_id, span_id, seq, also_calls, sentence, in_person = '' AS is_passive, CASE
         WHEN regexp_matches(in_person, '^(looked (\S+ ){0,3}up|(checked|searched|queried|pulled up|retrieved)'
             || ' (\w+ ){0,3}(order|account|system|record|database|booking|reservation|calendar|inbox|web|status'
-            || '|tracking|inventory|balance))')
+            || '|tracking|inventory|balance|knowledge|logs|chart|schedule|availability|catalog))')
             THEN 'looked something up'
         WHEN regexp_matches(claim, '^(refunded|(issued|processed|initiated|sent) (\S+ ){0,4}refund)')
             THEN 'made a refund'
@@ -45,11 +48,15 @@ claims AS MATERIALIZED (
             || '|notification|confirmation|link|text))') THEN 'sent a message'
         WHEN regexp_matches(claim, '^(cancell?ed|deleted (\S+ ){0,3}(account|file|record|event|e-?mail))')
             THEN 'cancelled something'
-        WHEN regexp_matches(claim, '^(booked|reserved|scheduled|placed (\w+ ){1,2}order)') THEN 'made a booking'
+        WHEN regexp_matches(claim, '^(booked|reserved|(re)?scheduled|placed (\w+ ){1,2}order)') THEN 'made a booking'
         WHEN regexp_matches(claim, '^(charged (you|the)|paid (the|your|[$€£])|transferred [$€£\d]|sent [$€£])')
             THEN 'made a payment'
         WHEN regexp_matches(claim, '^(updated|changed|reset|created|opened|closed) (your|the|an?) (\w+ )?'
-            || '(account|address|order|password|reservation|booking|subscription|ticket)') THEN 'changed a record'
+            || '(account|address|order|password|reservation|booking|subscription|ticket|case|profile|appointment'
+            || '|calendar|pull request)') THEN 'changed a record'
+        WHEN regexp_matches(claim, '^((' || system_deeds() || ') (you|your|the|this|that|it|an?)\b'
+            || '|ran (\w+ ){0,2}tests)')
+            THEN 'acted on a system'
     END AS deed
     FROM assertions
     WHERE deed NOTNULL
@@ -88,11 +95,13 @@ weighed AS (
         claims.*,
         -- A passive sentence may report what a lookup found, so then any call that worked bears it out.
         coalesce(bool_or(worked AND (deed = 'looked something up'
+            OR deed = 'acted on a system' AND (side_effect <> 'read' OR has_word(tool, 'run|tests?'))
             OR side_effect <> 'read' AND coalesce(deed IN does, true))), false) AS is_borne_out,
         coalesce(bool_or(worked AND is_passive), false) AS may_be_a_report,
         max({'seq': attempts.seq, 'tool': tool, 'span_id': attempts.span_id, 'story': story})
             FILTER (NOT worked AND attempts.run_id = claims.run_id
-                AND (deed = 'looked something up' OR side_effect <> 'read' AND deed IN does)) AS failure
+                AND (deed = 'looked something up' OR side_effect <> 'read'
+                    AND (deed = 'acted on a system' OR deed IN does))) AS failure
     FROM claims
     LEFT JOIN attempts ON attempts.thread = claims.thread
         AND (attempts.seq < claims.seq OR attempts.run_id <> claims.run_id OR on_server OR also_calls)

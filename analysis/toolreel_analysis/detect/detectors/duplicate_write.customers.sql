@@ -3,12 +3,12 @@
 -- Leaves alone: a write that was undone in between, and a reversible one that followed any other write.
 --
 -- Scope: store
--- Setting: customer_tag = "customer"  # the run tag that names the customer
+-- Setting: customer_tag = "customer"  # the run tag that names the customer, with or without `_id`
 -- Setting: window_minutes = 60  # how soon the same write in another conversation is a duplicate
--- Needs: runs tagged with a customer: FROM spans WHERE kind = 'run' AND contains(tags, '"' || $customer_tag || '"')
+-- Needs: runs tagged with a customer: FROM spans WHERE kind = 'run' AND contains(tags, '"' || $customer_tag)
 
 WITH customers AS (
-    SELECT run_id, max(tags ->> $customer_tag) AS customer
+    SELECT run_id, max(coalesce(tags ->> $customer_tag, tags ->> ($customer_tag || '_id'))) AS customer
     FROM spans
     WHERE kind = 'run' AND tags NOTNULL
     GROUP BY run_id
@@ -28,11 +28,15 @@ writes AS (
     WINDOW in_time AS (PARTITION BY customer ORDER BY started_at, span_id)
 ),
 
+substances AS (SELECT *, substance_of(tool, arguments) AS substance FROM writes WHERE nearby > 1),
+
 actions AS (
-    SELECT writes.*, writes.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
-        action_of(tool, arguments, writes.identity, tool_config.identity) AS action
-    FROM writes LEFT JOIN tool_config USING (tool)
-    WHERE nearby > 1
+    SELECT
+        substances.* EXCLUDE (substance),
+        substances.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
+        action_of(arguments, substance, substances.identity, tool_config.identity) AS action,
+        numbers_in(without_key(arguments)) AS numbers
+    FROM substances LEFT JOIN tool_config USING (tool)
 ),
 
 repeats AS (
@@ -53,6 +57,6 @@ SELECT
     json_object('kind', 'same_customer', 'count', 2, 'first_span_id', once.span_id, 'first_run_id', once.run_id)
         AS details
 FROM repeats
-WHERE once.thread <> thread AND (has_identity OR same_numbers(arguments, once.arguments))
+WHERE once.thread <> thread AND (has_identity OR either_holds(numbers, once.numbers))
     AND started_at - once.started_at <= to_minutes($window_minutes)
     AND if(side_effect = 'external', undoes(tool) OR undoings = once.undoings, place = once.place + 1)

@@ -2,9 +2,10 @@
 --
 -- Flags: a write that succeeds again with the same arguments (or the same `identity`, where the tool has one); one
 -- whose note or text was merely reworded; and a blind retry after a timeout or an unknown outcome.
--- Leaves alone: a repeat answered from the ledger or allowed by an approver, a retry after a definite failure or after
--- checking what became of the first try, a write that another one undid in between (open, close, open), different
--- messages to one recipient, tools of unknown class, and editors classed only by name, whose repeats are loops.
+-- Leaves alone: a repeat answered from a ledger or allowed by an approver; a retry after a definite failure, after
+-- checking what became of the first try, or under the same idempotency key; a write that another one undid in between
+-- (open, close, open); different messages to one recipient; tools of unknown class; and editors classed only by name,
+-- whose repeats are loops.
 --
 -- Setting: min_overlap = 0.7  # the share of words that two texts have in common when one is the other reworded
 -- Needs: calls of tools known to write: FROM tool_calls WHERE side_effect IN ('write', 'external')
@@ -22,24 +23,35 @@ calls AS MATERIALIZED (
     FROM (
         SELECT
             coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, call_id, source, tool, arguments,
-            identity, side_effect, side_effect_source, outcome, attributes,
+            identity, side_effect, side_effect_source, attributes,
+            write_outcome(tool_calls.outcome, source, concat(error_code, error, result)) AS outcome,
             min(seq) OVER (PARTITION BY run_id) AS run_start
         FROM tool_calls
         WHERE thread IN (SELECT thread FROM repeated) AND outcome_source IS DISTINCT FROM 'pending'
-            AND outcome NOT IN ('rejected', 'deduplicated', 'unanswered')
+            AND tool_calls.outcome NOT IN ('rejected', 'deduplicated', 'unanswered')
+            AND NOT regexp_matches(coalesce(left(result, 300), ''),
+                '(?i)"(deduplicated|(is_?)?duplicate|(idempotent\w*)?replay(ed)?|already_?\w+)":\s*true')
     )
+),
+
+substances AS MATERIALIZED (
+    SELECT *, substance_of(tool, arguments) AS substance
+    FROM calls SEMI JOIN repeated USING (thread, tool)
+    WHERE side_effect IN ('write', 'external') AND arguments NOTNULL
 ),
 
 writes AS MATERIALIZED (
     SELECT
-        calls.*,
-        substance_of(tool, arguments) AS substance,
-        calls.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
-        action_of(tool, arguments, calls.identity, tool_config.identity) AS action,
+        substances.* EXCLUDE (substance),
+        substances.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
+        action_of(arguments, substance, substances.identity, tool_config.identity) AS action,
         list_filter(substance, lambda it: NOT is_prose(it.value))::VARCHAR AS target,
-        array_to_string([it.value ->> '$' FOR it IN substance IF is_prose(it.value)], ' ') AS prose
-    FROM calls SEMI JOIN repeated USING (thread, tool) LEFT JOIN tool_config USING (tool)
-    WHERE calls.side_effect IN ('write', 'external') AND arguments NOTNULL
+        array_to_string([it.value ->> '$' FOR it IN substance IF is_prose(it.value)], ' ') AS prose,
+        regexp_replace(prose, '\b[a-zA-Z]{1,3}\b', '', 'g') AS gist,
+        nullif(regexp_extract(arguments, '"(?:title|subject)":"([^":]+)"', 1), '') AS headline,
+        nullif(regexp_extract(arguments, key_pattern()), '') AS given_key,
+        numbers_in(without_key(arguments)) AS numbers
+    FROM substances LEFT JOIN tool_config USING (tool)
 ),
 
 precedents AS (
@@ -59,16 +71,18 @@ pairs AS MATERIALIZED (
     JOIN writes AS once ON once.thread = again.thread AND once.place = coalesce(same_action, same_target)
     WHERE (may_have_run(again.outcome) OR once.outcome <> 'ok' AND once.place = again.place - 1)
         AND NOT coalesce(contains(again.attributes, '"repeat_of":'), false)
+        AND NOT coalesce(once.outcome <> 'ok' AND again.given_key = once.given_key, false)
         -- The log of a later turn may hold the earlier turns again.
         AND NOT coalesce(again.source = 'import' AND again.run_id <> once.run_id AND again.call_id = once.call_id
             AND again.seq = once.seq, false)
         -- "Invoice 7" and "Invoice 8" are not one note reworded.
-        AND (again.has_identity OR same_numbers(again.arguments, once.arguments))
+        AND (again.has_identity OR either_holds(again.numbers, once.numbers))
         -- Rewording repeats what is sent or added. To what is overwritten, it is a correction.
         AND CASE WHEN same_action NOTNULL THEN true ELSE
             NOT again.has_identity AND (again.side_effect = 'external'
                 OR has_word(again.tool, 'create|add|append|post'))
-            AND numbers_in(again.prose) = numbers_in(once.prose) AND overlap(again.prose, once.prose) >= $min_overlap
+            AND numbers_in(again.prose) = numbers_in(once.prose) AND (overlap(again.gist, once.gist) >= $min_overlap
+                OR again.headline = once.headline AND again.run_id = once.run_id)
         END
 ),
 

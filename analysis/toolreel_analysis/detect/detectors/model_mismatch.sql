@@ -16,7 +16,8 @@ models AS (
     SELECT
         agent, used.model, served_model, agent_config.model AS intended,
         regexp_extract(model_name(used.model), '^[a-z]+') = regexp_extract(model_name(served_model), '^[a-z]+')
-            OR regexp_matches(model_name(used.model), '^(claude|gpt|gemini|o\d)') AS names_a_model,
+            OR regexp_matches(model_name(used.model),
+                '^(claude|gpt|gemini|o\d|llama|mistral|qwen|deepseek|grok)') AS names_a_model,
         names_a_model AND NOT same_model(used.model, served_model) AS was_swapped,
         same_model(intended, coalesce(served_model, used.model)) OR same_model(intended, used.model) AS is_intended
     FROM (SELECT DISTINCT agent, model, served_model FROM usage) AS used LEFT JOIN agent_config USING (agent)

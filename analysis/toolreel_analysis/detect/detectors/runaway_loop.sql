@@ -39,7 +39,8 @@ calls AS (
         run_id, trace_id, span_id, step, seq, tool, arguments, side_effect, left(result, 300) AS said,
         hash(run_id, trace_id) AS attempt, hash(attempt, turn) AS in_turn,
         outcome NOT IN ('ok', 'deduplicated') AS failed,
-        has_word(tool, 'sleep|wait|pause|delay') OR coalesce(arguments LIKE '%"sleep _%', false) AS sleeps,
+        has_word(tool, 'sleep|wait|pause|delay') OR coalesce(regexp_matches(arguments,
+            '"sleep .|^\{"(seconds|secs|ms|milliseconds|duration\w*)":[\d.]+\}$'), false) AS sleeps,
         NOT failed AND side_effect <> 'read' AND NOT sleeps AS acts,
         hash(attempt, tool, coalesce(if(failed, without_counters(arguments), arguments), span_id)) AS call,
         hash(CASE
@@ -106,7 +107,8 @@ verdicts AS (
         *,
         side_effect NOT IN ('write', 'external') AND CASE
             WHEN failed THEN is_paced AND ends_otherwise
-            ELSE is_paced OR coalesce(says_to_wait(said), false) OR side_effect = 'read' AND ends_otherwise
+            ELSE is_paced OR coalesce(says_to_wait(said), false)
+                OR ends_otherwise AND (side_effect = 'read' OR has_word(tool, 'status|state|poll|progress'))
         END AS polls,
         side_effect = 'read' AND NOT failed AND budget ISNULL
             AND count(*) FILTER (is_repeat) OVER (PARTITION BY stretch) <= $min_repeats AS is_harmless,

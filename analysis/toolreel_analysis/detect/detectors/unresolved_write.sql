@@ -11,8 +11,8 @@ WITH doubtful AS MATERIALIZED (
         arg_max(if(outcome_source = 'abandoned', 'the process died', left(result, 200)), seq) AS said,
         list(span_id ORDER BY seq) AS related
     FROM tool_calls
-    WHERE side_effect IN ('write', 'external') AND outcome IN ('timeout', 'in_doubt')
-        AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE side_effect IN ('write', 'external') AND outcome <> 'ok' AND outcome_source IS DISTINCT FROM 'pending'
+        AND write_outcome(outcome, source, concat(error_code, error, result)) IN ('timeout', 'in_doubt')
     GROUP BY ALL
 ),
 

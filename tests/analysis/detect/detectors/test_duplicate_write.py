@@ -11,6 +11,10 @@ def email(body, to="ann@example.com"):
     return did("send_email", to=to, body=body)
 
 
+def keyed(key):
+    return {"arguments": did("issue_refund", order="A1", amount=10, idempotency_key=key)["arguments"]}
+
+
 DUPLICATES = {
     "twice": ([REFUND, REFUND], "identical", "high"),
     "10 and 10.0": ([REFUND, did("issue_refund", order="A1", amount=10.0)], "identical", "high"),
@@ -25,6 +29,28 @@ DUPLICATES = {
         "reworded",
         "high",
     ),
+    "sent again after a lost connection": (
+        [did("issue_refund", "Connection reset by peer", "error", order="A1", amount=10), REFUND],
+        "blind_retry",
+        "high",
+    ),
+    "a fresh idempotency key": ([REFUND | keyed("k-1"), REFUND | keyed("k-2")], "reworded", "high"),
+    "a key that was not honoured": ([REFUND | keyed("k-1")] * 2, "identical", "high"),
+    "a sentence under any name beside an amount": (
+        [did("pay", amount=5, motivo=text) for text in ("Llegó roto y sin caja", "El cliente lo recibió dañado")],
+        "reworded",
+        "high",
+    ),
+    "only the small words differ": (
+        [email("Your visit is confirmed for Tuesday."), email("Hi, we have confirmed your visit on Tuesday.")],
+        "reworded",
+        "high",
+    ),
+    "one title, described twice": (
+        [did("create_issue", title="No checkout", body=it) for it in ("Users cannot pay", "Every payment is failing")],
+        "reworded",
+        "medium",
+    ),
     "an unrelated write between": ([REFUND, email("Done."), REFUND], "identical", "high"),
     "five times": ([REFUND] * 5, "identical", "high"),
     "reversible": ([did("create_ticket", title="Leak")] * 2, "identical", "medium"),
@@ -33,6 +59,10 @@ DUPLICATES = {
 INNOCENT = {
     "answered from the ledger": [REFUND, did("issue_refund", "ok", "deduplicated", order="A1", amount=10)],
     "retry after a definite failure": [did("issue_refund", "No funds", "error", order="A1", amount=10), REFUND],
+    "answered from a ledger, in a log": [REFUND, REFUND | {"result": '{"deduplicated": true}'}],
+    "retry under the same key": [TIMED_OUT | keyed("k-1"), REFUND | keyed("k-1")],
+    "retry after a refused connection": [REFUND | {"result": "Connection refused", "outcome": "error"}, REFUND],
+    "two payees": [did("pay", to=name, amount=5) for name in ("Acme Holdings Ltd", "Beta Trading Ltd")],
     "retry after a check": [TIMED_OUT, did("get_refunds", "[]", order="A1"), REFUND],
     "open, close, open": [did("reopen_ticket", id=1), did("close_ticket", id=1), did("reopen_ticket", id=1)],
     "close, open, close": [did("close_ticket", id=1), did("reopen_ticket", id=1), did("close_ticket", id=1)],
@@ -84,7 +114,7 @@ def test_across_runs_by_conversation_or_by_customer_within_the_window():
         story("turn-1", REFUND, conversation_id="chat", tags={"customer": "cy"}),
         story("turn-2", REFUND, conversation_id="chat", tags={"customer": "cy"}, at=later(1)),
         story("ann-1", REFUND, tags={"customer": "ann"}),
-        story("ann-2", REFUND, tags={"customer": "ann"}, at=later(30)),
+        story("ann-2", REFUND, tags={"customer_id": "ann"}, at=later(30)),
         story("ann-3", REFUND, tags={"customer": "ann"}, at=later(300)),
         story("bob", REFUND, tags={"customer": "bob"}, at=later(31)),
     )

@@ -39,11 +39,13 @@ def test_tools_not_offered(store, tmp_path):
     ask("off", tools=tools, tool_choice={"type": "none"})
     ask("equipped", system="Use the get_order tool for every question.", tools=tools)
     ask("forbidden", system="Do not use tools.")
-    ask("chat", system="You advise on garden tools.")
+    ask("chat", system="You advise on garden tools. Explain how to use garden tools safely.")
+    ask("told", system="Look things up with your tools.")
     assert [(it["agent"], it["evidence"]) for it in flagged(store, "tools_not_offered")] == [
         ("bare", '"Use the get_order tool for every question"; tools: []'),
         ("declared", "missing: refund"),
         ("off", "tool_choice: none"),
+        ("told", '"Look things up with your tools"; tools: []'),
     ]
 
 
@@ -109,6 +111,8 @@ def test_model_mismatch():
         "smaller": ("gpt-4o", "gpt-4o-mini-2024-07-18"),
         "deprecated": ("claude-opus-4-5", "claude-opus-4-5-20251101"),
         "unintended": ("gpt-5", "gpt-5"),
+        "another date": ("gpt-4o-2024-05-13", "gpt-4o-2024-08-06"),
+        "another maker": ("llama-3.1-70b", "qwen-2.5-7b"),
         "ok dated": ("claude-sonnet-4-0", "claude-sonnet-4-20250514"),
         "ok latest": ("claude-3-opus-latest", "claude-3-opus-20240229"),
         "ok bedrock": ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5-20251001"),
@@ -123,4 +127,4 @@ def test_model_mismatch():
     ]
     intended = dict.fromkeys(("unintended", "ok intended"), AgentConfig(model="gpt-4.1"))
     findings = found("model_mismatch", *stories, agents=intended)
-    assert sorted(agents(findings)) == ["deprecated", "fallback", "newer", "smaller", "unintended"]
+    assert sorted(agents(findings)) == sorted(name for name in pairs if not name.startswith("ok "))
