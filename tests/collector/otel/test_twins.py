@@ -75,3 +75,26 @@ def test_calls_outside_any_span_are_one_run_if_they_go_on_from_each_other(door, 
     door.send(chat(4, [says("user", "Other")], ANSWER, parent=None, trace="c" * 32, at=3))
     assert rows(f"{COUNTS} ORDER BY 1") == [(TRACE, 2, 1, 200), ("c" * 32, 1, 0, 100)]
     assert rows("SELECT outcome, result FROM tool_calls") == [("ok", "paid")]
+
+
+def refund_chats(first, second):
+    said = [says("user", "Refund order 7"), asks("c1", "issue_refund", order_id=7), answers("c1", "refunded")]
+    return chat(2, said[:1], said[1], at=2, **first), chat(4, said, says("assistant", "Done"), at=5, **second)
+
+
+@pytest.mark.parametrize("times", [{}, {"startTimeUnixNano": "0", "endTimeUnixNano": "0"}], ids=["behind", "absent"])
+def test_a_tool_span_is_its_call_whatever_its_clock_says(door, rows, times):
+    door.send(*refund_chats({}, {}), tool(3, "issue_refund", call_id="c1", at=1, **times), agent())
+
+    assert rows("SELECT span_id, step, result FROM tool_calls") == [(f"{3:016x}", 1, "refunded")]
+
+
+@pytest.mark.parametrize("call_id", ["c1", None])
+def test_a_tool_span_outside_any_span_joins_the_run_that_asked_for_it(door, rows, call_id):
+    asking, answering = refund_chats({"parent": None, "trace": "0a" * 16}, {"parent": None, "trace": "0b" * 16})
+    refund = tool(3, "issue_refund", {"order_id": 7}, call_id=call_id, at=3, parent=None, trace="0c" * 16)
+    unrelated = tool(5, "issue_refund", {"order_id": 8}, at=4, parent=None, trace="0d" * 16)
+    for it in (asking, refund, unrelated, answering):
+        door.send(it)
+
+    assert rows("SELECT run_id, model_calls, tool_calls FROM runs ORDER BY 1") == [("0a" * 16, 2, 1), ("0d" * 16, 0, 1)]

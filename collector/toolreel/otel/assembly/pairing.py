@@ -56,6 +56,13 @@ def pair(spans: list[Observed]) -> list[Call]:
     return calls + [Call(span=span) for span in _claim(calls, [span for span in spans if span.role == "tool"])]
 
 
+def after_their_askers(spans: list[Observed], calls: list[Call]) -> list[Observed]:
+    """Ordered spans, with each tool span that a clock puts before the model call that asked for it moved after that."""
+    asked_at = {call.span: call.asker.start or 0 for call in calls if call.span and call.asker}
+    early = {span: at for span, at in asked_at.items() if (span.start or 0) < at}
+    return sorted(spans, key=lambda it: (early.get(it, it.start or 0), it in early)) if early else spans
+
+
 def _ask(messages: list[JsonObject], asker: Observed, unanswered: dict[str | None, deque[Call]]) -> list[Call]:
     uses = [use for message in messages for use in ANTHROPIC.tool_uses(message)]
     calls = [Call(use, asker, position) for position, use in enumerate(uses)]
@@ -97,7 +104,14 @@ def _claim(calls: list[Call], spans: list[Observed]) -> list[Observed]:
     for index, key in ((by_id, "call_id"), (by_name, "tool")):
         waiting = {name: deque(candidates) for name, candidates in index.items()}
         spans = [span for span in spans if not _take(waiting.get(getattr(span, key)), span, sure=key == "call_id")]
-    return spans
+    free = {(call.use.id, call.use.name): call for call in calls if call.use and call.span is None}
+    left = []
+    for span in spans:  # another host's clock, or none, may put a span before the reply that asked for it
+        if span.call_id and (asked := free.pop((span.call_id, span.tool or ""), None)):
+            asked.span = span
+        else:
+            left.append(span)
+    return left
 
 
 def _take(waiting: deque[Call] | None, span: Observed, *, sure: bool) -> bool:

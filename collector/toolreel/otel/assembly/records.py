@@ -9,7 +9,7 @@ import msgspec
 from toolreel.history.writer import Thread
 from toolreel.otel.assembly import columns
 from toolreel.otel.assembly.dialogue import Dialogue
-from toolreel.otel.assembly.pairing import Call, pair
+from toolreel.otel.assembly.pairing import Call, after_their_askers, pair
 from toolreel.otel.assembly.placing import Place, place
 from toolreel.otel.assembly.twins import find_twins
 from toolreel.otel.mapping.observed import Observed, in_time
@@ -96,7 +96,7 @@ class _Run:
                 unreported.setdefault(call.asker, []).append(call)
         reported = {call.span: call for call in calls}
         seq, step, made = 0, 0, []
-        for observed in self._observed:
+        for observed in after_their_askers(self._observed, calls):
             seq = max(observed.start or 0, seq + 2)  # the number before a model call's is that of its new messages
             if observed.role == "model":
                 step = observed.step = (observed.stored and observed.step) or step + 1

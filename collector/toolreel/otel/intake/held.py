@@ -1,24 +1,13 @@
-"""The traces that are still open to revision, and which of them belong together."""
+"""The traces that are still open to revision."""
 
 import secrets
-from collections import deque
-from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-import msgspec
-
-from toolreel.otel.assembly import twins
 from toolreel.otel.assembly.records import Assembly
 from toolreel.otel.intake.stored import as_stored
 from toolreel.otel.mapping.observed import Observed, in_time
-from toolreel.record import echo
-from toolreel.record.recent import Recent
 from toolreel.spans.span import Span
-from toolreel.values.codec import JsonObject
-from toolreel.wire import ANTHROPIC
 
-_LINKS = 20_000
-_RIVALS = 8
 _CONTEXT = 200
 
 
@@ -106,42 +95,3 @@ class Shelf:
             quiet = now - held.touched >= self._quiet
             return (held, quiet) if quiet or self._count > self._limits[0] or self._size > self._limits[1] else None
         return None
-
-
-class Links:
-    """Finds the earlier trace that a model call belongs with, when it was made outside any span.
-
-    Each such call is a trace of its own: one from each instrumentation that saw it.
-    """
-
-    def __init__(self) -> None:
-        self._calls: Recent[Hashable, deque[Observed]] = Recent(_LINKS)
-        self._replies: Recent[int, str] = Recent(_LINKS)
-
-    def of(self, span: Observed) -> Iterator[str]:
-        """The ids of the traces that hold this call's twin, or the reply that it goes on from."""
-        if (twin := self._twin(span)) is not None:
-            yield twin.trace_id
-        if span.parent_id is None and span.messages:
-            start, end = echo.reply_span(ANTHROPIC, span.messages)
-            if end and (earlier := self._replies.get(_key(span.messages[:start], span.messages[start:end]))):
-                yield earlier
-            if span.reply is not None:
-                self._replies.put(_key(span.messages, [span.reply]), span.trace_id)
-
-    def _twin(self, span: Observed) -> Observed | None:
-        marks = list(twins.marks(span))
-        for mark in marks:
-            for other in self._calls.get(mark) or ():
-                loose = other.scope != span.scope and None in (span.parent_id, other.parent_id)
-                if loose and other.role == "model" and twins.side_by_side(other, span):
-                    other.role = "other"  # taken
-                    return other
-        light = msgspec.structs.replace(span, attributes={}, system=None, tools=None, messages=None, reply=None)
-        for mark in marks:
-            self._calls.put(mark, self._calls.get(mark) or deque(maxlen=_RIVALS)).append(light)
-        return None
-
-
-def _key(before: list[JsonObject], reply: list[JsonObject]) -> int:
-    return echo.reply_key(ANTHROPIC, before, reply)

@@ -17,7 +17,8 @@ from toolreel.config import Config
 from toolreel.otel.assembly.columns import SOURCE
 from toolreel.otel.assembly.records import Assembly, assemble
 from toolreel.otel.formats.foreign import Foreign
-from toolreel.otel.intake.held import Held, Links, Shelf
+from toolreel.otel.intake.held import Held, Shelf
+from toolreel.otel.intake.links import Links
 from toolreel.otel.intake.stored import StoredTraces, as_stored
 from toolreel.otel.mapping.attributes import observe
 from toolreel.otel.mapping.observed import Observed, key_of
@@ -140,7 +141,7 @@ class Intake:
             else:
                 held.add(span)
                 changed.setdefault(held, []).append(span)
-                for trace_id in self._links.of(span) if span.role == "model" else ():
+                for trace_id in self._links.of(span):
                     self._join(self._by_trace.get(trace_id), self._by_trace[span.trace_id], changed)
         return changed
 
