@@ -12,10 +12,11 @@ from typing import Any
 from toolreel.errors import ToolreelError
 from toolreel_analysis.replaying.batch.job import Chunk, Job
 from toolreel_analysis.replaying.batch.stored import ResultWriter
-from toolreel_analysis.replaying.batch.workers import Map, Worker, thread_map
+from toolreel_analysis.replaying.batch.workers import Worker
 from toolreel_analysis.replaying.driving.app import load_app, run_name_of
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.result import ReplayResult
+from toolreel_analysis.spreading import Map, thread_map
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.traces.traces import Traces
@@ -74,8 +75,8 @@ def replay_many(
     with ExitStack() as stack:
         stack.callback(job.close)
         writer = stack.enter_context(closing(ResultWriter(traces.config, job.id))) if save else None
-        here = map(partial(job.here, traces), chunks())
-        for results in here if workers == 0 else (spread or thread_map(count))(job, chunks()):
+        spread = spread or thread_map(count, wait=False)  # closing the job ends what is still running
+        for results in map(partial(job.here, traces), chunks()) if workers == 0 else spread(job, chunks()):
             for result in results:
                 result.app, result.batch_id, result.replayed_at = app, job.id, moment.isoformat()
                 spent += result.spent_usd

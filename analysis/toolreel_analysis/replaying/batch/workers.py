@@ -1,19 +1,16 @@
-"""A `map` over local subprocesses. They are fresh interpreters: neither forks, nor copies of the caller's script."""
+"""Subprocesses to give work to. They are fresh interpreters: neither forks, nor copies of the caller's script."""
 
 import os
 import pickle
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 _START_SECONDS = 300.0  # to import the application and load a chunk of runs
 _SERVE = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
@@ -68,25 +65,6 @@ def serve(descriptor: int) -> None:
             except Exception as error:
                 connection.send(("raised", _portable(error)))
     os._exit(0)  # the application's threads are not waited for
-
-
-def thread_map(count: int) -> Map:
-    """Runs `count` items at a time and draws no more ahead, so memory is flat and an item may depend on results."""
-
-    def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        pool = ThreadPoolExecutor(count)
-        running: deque[Future[R]] = deque()
-        try:
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) >= count:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
-    return spread
 
 
 def _portable(error: Exception) -> Exception:
