@@ -37,7 +37,7 @@ from toolreel_analysis.replaying.verdict import conclude
 from toolreel_analysis.traces.recording import Recording
 from toolreel_analysis.traces.traces import Traces
 
-_FROM_THE_APPLICATION = (Exception, Stopped, SystemExit, asyncio.CancelledError, BaseExceptionGroup)
+_FROM_THE_APPLICATION = (Exception, SystemExit, asyncio.CancelledError, BaseExceptionGroup)
 
 
 def replay(
@@ -145,7 +145,7 @@ class Player:
         if loop is not None:
             return session, [partial(loop.run, session.stage)]
         calls = invocations(self.app, starts, tape, self.arguments, session.stage.judge)
-        return session, [partial(invoke, call) for call in calls]
+        return session, [partial(invoke, call, session.stage.expects_more) for call in calls]
 
 
 def _run(session: Session, calls: Sequence[Callable[[], object]]) -> list[BaseException]:
@@ -157,6 +157,8 @@ def _run(session: Session, calls: Sequence[Callable[[], object]]) -> list[BaseEx
                 call()
             except Unreplayable:
                 raise
+            except Stopped:
+                pass  # the judge knows why
             except _FROM_THE_APPLICATION as error:
                 errors.append(error)
     return errors

@@ -17,6 +17,8 @@ from toolreel_analysis.traces.recording import Recording
 
 WRAPPERS = ("wrapper", "toolbox")
 """The sources of the tool spans that passed the seam."""
+LOOP_VALUE = "toolreel."
+"""How the names of the loop's own values begin."""
 BUILT_IN = ("read_more", "get_action_status")
 NEVER_RAN = ("rejected", "deduplicated", "unanswered")
 
@@ -152,6 +154,11 @@ class Tape:
         """The model calls and tool calls that are still waiting, in order."""
         tools = (span for spans in self.tools.values() for span in spans if span.outcome not in NEVER_RAN)
         return sorted([*(step.span for step in self.steps), *tools], key=lambda span: span.seq)
+
+    def unmade_effects(self) -> list[Span]:
+        """The application's values that are still waiting and returned nothing, so were called for their effect."""
+        own = (span for name, spans in self.values.items() if not name.startswith(LOOP_VALUE) for span in spans)
+        return [span for span in own if span.result_is_json and span.result == "null"]
 
     def _outside_tools(self, spans: Iterable[Span]) -> Iterator[Span]:
         stack = list(spans)

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import msgspec
 
 from toolreel.spans.span import Span
+from toolreel.tools.tool import registered
 from toolreel.values.codec import Json, loads
 from toolreel_analysis.replaying.effects import effect_changes, totals_of
 from toolreel_analysis.replaying.matching.compare import MISSING, Mismatch
+from toolreel_analysis.replaying.options import MODEL
 from toolreel_analysis.replaying.result import ABSENT, Difference, EffectChange, Ending, ReplayResult, excerpts
 from toolreel_analysis.replaying.staging.judge import Unreplayable
 from toolreel_analysis.replaying.staging.session import Session
@@ -34,15 +36,13 @@ def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> 
     if stage.options.guards:
         _note_guarded(stage, live)
     ending: Ending = "stopped" if judge.stop_reason is not None else _check_end(stage, live, errors)
-    fork = stage.options.fork
-    if fork and not stage.off_script and not judge.differences and judge.refusal is None:
-        judge.refusal = Unreplayable(f"the run has no model call after step {fork.step}, so it cannot fork there")
     for target in session.faults.unused:
         judge.note(f"The fault for {target} was not staged: the run made no such call.")
+    if not judge.differences:
+        judge.refusal = judge.refusal or _untested(stage)
     effects = _effects(session, live, stopped=ending == "stopped")
-    if (
-        effects and stage.options.faults and ending != "stopped" and not judge.differences
-    ):  # a call was made again after a fault
+    is_repeated_after_fault = effects and stage.options.faults and ending != "stopped"
+    if is_repeated_after_fault and not judge.differences:
         judge.differ("extra_call", f"`{effects[0].tool}` is called more often", stage.tape.spans[0])
     differences, refusal = list(judge.differences.values()), judge.refusal
     if differences and _differs_by_an_id(differences[0]):
@@ -67,6 +67,21 @@ def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> 
     harmless = refusal is None and ending != "raised" and all(effect.same_identity for effect in effects)
     result.passed = result.verdict == "same" or (stage.options.fail_on == "effects" and harmless)
     return result
+
+
+def _untested(stage: Stage) -> Unreplayable | None:
+    """Why a replay that found no difference has not tried what was asked of it."""
+    options = stage.options
+    if options.fork and not stage.off_script:
+        return Unreplayable(f"the run has no model call after step {options.fork.step}, so it cannot fork there")
+    named = {*(target.partition("#")[0] for target in options.faults), *options.live_writes} - {MODEL}
+    if unknown := named.difference(registered):
+        unknown -= {name for span in stage.tape.recording.spans for name in (span.tool, *(span.tools_offered or ()))}
+    if unknown:
+        return Unreplayable(
+            f"the run knows no tool `{min(unknown)}`", "Check the name given to --fault or --live-write."
+        )
+    return None
 
 
 def _note_guarded(stage: Stage, live: list[Span]) -> None:
@@ -105,6 +120,8 @@ def _check_end(stage: Stage, live: list[Span], errors: Sequence[BaseException]) 
         judge.differ("raised", f"{who} raised {name}", place, Mismatch(("error",), MISSING, str(new[0])))
     if unmade:
         judge.differ("ended_early", f"the run ended without a recorded call of {name_of(unmade[0])}", unmade[0])
+    for span in tape.unmade_effects()[:1]:
+        judge.differ("ended_early", f"the run ended without the recorded call of {name_of(span)}", span)
     for recorded, replayed in reversed(pairs):
         if recorded.outcome != "cancelled" and not is_unfinished(recorded):
             before, after = _end_of_run(recorded), _end_of_run(replayed)

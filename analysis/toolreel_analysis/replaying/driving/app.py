@@ -18,6 +18,7 @@ from toolreel.values.plain import revive
 from toolreel_analysis.replaying.staging.fence import fenced
 from toolreel_analysis.replaying.staging.judge import Judge, Stopped, Unreplayable
 from toolreel_analysis.replaying.staging.rebuild import OPAQUE, as_declared
+from toolreel_analysis.replaying.staging.threads import settle_tasks
 from toolreel_analysis.replaying.tape import Tape, attempt_of, attributes_of
 from toolreel_analysis.traces.recording import Recording
 
@@ -129,8 +130,8 @@ def invocations(
     return found
 
 
-def invoke(call: Invocation) -> object:
-    """Call the application and see it through: await it, and take all that it yields."""
+def invoke(call: Invocation, expects_more: Callable[[], object]) -> object:
+    """Call the application and see it through: await it and the tasks that it leaves, and take all that it yields."""
     signature = call.signature
     takes_any = any(it.kind is it.VAR_KEYWORD for it in signature.parameters.values())
     bound = signature.bind_partial()
@@ -141,15 +142,18 @@ def invoke(call: Invocation) -> object:
     value = call.function(*bound.args, **bound.kwargs, **others if takes_any else {})
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         if asyncio._get_running_loop() is None:
-            return asyncio.run(_finish(value))
+            return asyncio.run(_finish(value, expects_more))
         with ThreadPoolExecutor(1) as pool:  # a notebook's thread has a loop running already
-            return pool.submit(asyncio.run, _finish(value)).result()
+            return pool.submit(asyncio.run, _finish(value, expects_more)).result()
     return list(value) if isinstance(value, Iterator) else value
 
 
-async def _finish(value: Any) -> object:
-    value = await value if inspect.isawaitable(value) else value
-    return [item async for item in value] if isinstance(value, AsyncIterator) else value
+async def _finish(value: Any, expects_more: Callable[[], object]) -> object:
+    try:
+        value = await value if inspect.isawaitable(value) else value
+        return [item async for item in value] if isinstance(value, AsyncIterator) else value
+    finally:
+        await settle_tasks(expects_more)
 
 
 def _is_agent(app: App) -> bool:
@@ -173,9 +177,8 @@ def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, ob
         function, recorded = app.run, {"messages": loads(dumps(tape.steps[0].request().messages))} if tape.steps else {}
     signature = inspect.signature(function)
     parameters = signature.parameters
-    arguments = {name: as_declared(value, inspect.unwrap(function), name) for name, value in recorded.items()} | {
-        **given
-    }
+    arguments = {name: as_declared(value, inspect.unwrap(function), name) for name, value in recorded.items()}
+    arguments.update(given)
     required = [name for name, it in parameters.items() if it.default is it.empty and it.kind not in _VARIADIC]
     missing = [name for name in required if name not in arguments]
     spare = [name for name in recorded if name not in parameters]

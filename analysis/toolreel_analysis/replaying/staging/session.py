@@ -91,6 +91,8 @@ class Session:
             if run.id == live.trace_id[:16] or run.parent is None:  # made up just now, and the application may read it
                 run.id = live.run_id = recorded.run_id
             stage.lanes[run.id] = recorded.run_id
+            if run.parent is None:
+                stage.outermost.append(run)
             stage.placeholders.hand_over(recorded.arguments)
             stage.clock.reach(recorded.started_at)
 

@@ -12,16 +12,16 @@ from toolreel.store.records import MemorySink
 from toolreel_analysis.replaying.effects import side_effect_of
 from toolreel_analysis.replaying.matching.compare import Mismatch
 from toolreel_analysis.replaying.matching.placeholders import Placeholders, ScratchRedactor
-from toolreel_analysis.replaying.options import Options
+from toolreel_analysis.replaying.options import AFTER_RUN, Options
 from toolreel_analysis.replaying.staging.clock import Clock
-from toolreel_analysis.replaying.staging.judge import Judge
+from toolreel_analysis.replaying.staging.judge import Judge, Stopped
 from toolreel_analysis.replaying.staging.rebuild import outcome_of
 from toolreel_analysis.replaying.tape import Tape, end_of, is_unfinished
 from toolreel_analysis.text import one_line
 
 
 def name_of(span: Span) -> str:
-    return f"`{span.tool}`" if span.kind == "tool" else "the model"
+    return f"`{span.tool or span.name}`" if span.kind in ("tool", "value") else "the model"
 
 
 class Stage:
@@ -33,6 +33,8 @@ class Stage:
         self.clock = Clock(tape.period)
         self.lanes: dict[str, str] = {}
         """For each live run, the recorded run that it follows. Calls are looked for there first, then anywhere."""
+        self.outermost: list[Run] = []
+        """The live runs that follow a recorded one, and are nested in no other."""
         self.model_calls = 0
         self.records_requests = options.lenient or bool(options.ignore)
         """In a strict replay, every call that goes through is the recorded one, so it need not be recorded again."""
@@ -61,6 +63,10 @@ class Stage:
         waiting = (step.span for step in self.tape.steps)
         return not any((span.run_id, span.step) == (tool.run_id, tool.step) for span in waiting)
 
+    def expects_more(self) -> bool:
+        """Whether recorded calls are waiting, and may still be made."""
+        return self.judge.stop_reason is None and bool(self.tape.unmade())
+
     def extra(self, live: Span, cause: str, mismatch: Mismatch | None = None) -> None:
         """Note a call that the recording lacks, unless the recording was cut off before it."""
         top = self.tape.spans[0]
@@ -69,6 +75,8 @@ class Stage:
                 self.end_of_recording()
             if is_unfinished(top):
                 self.unfinished()
+        if self.outermost and all(run.ended for run in self.outermost):
+            self._after_run(live)
         self.judge.differ("extra_call", cause, live, mismatch)
 
     def guarded(self, recorded: Span, why: str) -> None:
@@ -95,6 +103,14 @@ class Stage:
 
     def unfinished(self) -> NoReturn:
         self.judge.refuse("the recorded run has no end", "It is still running, or its process died at this point.")
+
+    def _after_run(self, live: Span) -> None:
+        """Such a call is recorded as another run, so this recording cannot tell whether it is new."""
+        what = f"A call of {name_of(live)} came after the run had ended"
+        if AFTER_RUN in self.options.ignore:
+            self.judge.note(f"{what}. The code that made it was stopped there, and is not checked.")
+            raise Stopped("the run has ended")
+        self.judge.note(f"{what}, where no recording holds one. If it always did, pass --ignore {AFTER_RUN}.")
 
     def _check_order(self, span: Span) -> None:
         """Within one thread or task, a write may not change places with another write or with a model call."""

@@ -1,5 +1,6 @@
 """Work that the application leaves running is given time to end inside the replay, so that its calls count."""
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,18 @@ from toolreel_analysis.replaying.staging.patches import Patch
 
 _GRACE_SECONDS = 30.0
 _DAEMON_GRACE_SECONDS = 1.0  # most never end: they export telemetry or keep a pool alive
+
+
+async def settle_tasks(expects_more: Callable[[], object]) -> None:
+    """Wait for the loop's other tasks, as a server would let them run. They are daemons unless calls are expected."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while (tasks := asyncio.all_tasks() - {asyncio.current_task()}) and time.monotonic() < deadline:
+        ended, _ = await asyncio.wait(tasks, timeout=_DAEMON_GRACE_SECONDS)
+        for task in ended:
+            if not task.cancelled():
+                task.exception()  # or asyncio would log the replay's own `Stopped`
+        if not ended and not expects_more():
+            return
 
 
 class Threads:

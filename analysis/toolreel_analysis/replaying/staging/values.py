@@ -12,8 +12,8 @@ from toolreel.values.codec import Json, dumps, loads
 from toolreel_analysis.replaying.matching.compare import MISSING, Mismatch
 from toolreel_analysis.replaying.staging.stage import Stage
 from toolreel_analysis.replaying.staging.tools import Tools
+from toolreel_analysis.replaying.tape import LOOP_VALUE
 
-_LOOP = "toolreel."
 _LEDGER, _APPROVAL, _REPEAT = "toolreel.ledger", "toolreel.approval", "toolreel.repeat"
 _READINGS = ("toolreel.clock", "toolreel.spend")
 _DOWNSTREAM: dict[str, Json] = {"toolreel.preview": {"preview": ""}, "toolreel.status": ["did_not_happen", None]}
@@ -33,7 +33,7 @@ class Values:
     def answer(self, run: Run, live: Span, function: Callable[[], object]) -> Answer | None:
         stage, name = self._stage, live.name or ""
         stage.judge.check()
-        is_loops = name.startswith(_LOOP)
+        is_loops = name.startswith(LOOP_VALUE)
         recorded = self._take(run, name, self._recorded_call(live.arguments) if is_loops else live.arguments)
         if recorded is not None and not self._is_superseded(recorded):
             return Answer(recorded, functools.partial(stage.produce, recorded, function))

@@ -1,0 +1,84 @@
+"""What an application does besides its main line of calls, and options that would test nothing."""
+
+import asyncio
+
+import pytest
+
+import toolreel
+from toolreel_analysis import replay
+
+
+def test_a_new_write_in_a_task_that_outlives_the_entrypoint_counts_unless_it_is_ignored(shop, traces):
+    tasks, notifies = [], False
+
+    async def notify():
+        for _ in range(20):
+            await asyncio.sleep(0)
+        shop.tools["email"](to="ann@example.com", body="Noted.")
+
+    @toolreel.entrypoint(run_id="ticket")
+    async def handle(ticket):
+        if notifies:
+            tasks.append(asyncio.create_task(notify()))
+
+    asyncio.run(handle("late"))
+    notifies = True
+    result = replay(traces, "late", app=handle, ignore="$")
+    assert (result.verdict, [(it.change, it.tool) for it in result.effects]) == ("diverged", [("added", "email")])
+    assert "--ignore after_run" in result.notes[0]
+    assert replay(traces, "late", app=handle, ignore="after_run").verdict == "same"
+    assert shop.ran == []
+
+
+def test_ignoring_what_follows_the_run_hides_nothing_within_it(shop, traces):
+    def app(question):
+        shop.handle(question)
+        shop.ask([{"role": "user", "content": "Give that chat a title."}])
+
+    assert replay(traces, "ticket", app=app).verdict == "diverged"
+    assert replay(traces, "ticket", app=app, ignore="after_run").verdict == "same"
+    loop = shop.loop
+    shop.loop = lambda question: (loop(question), shop.tools["refund"]("7", 7))[0]
+    assert replay(traces, "ticket", app=app, ignore="after_run").verdict == "diverged"
+
+
+def test_a_task_that_never_ends_does_not_hold_the_replay(traces):
+    tasks = []
+
+    @toolreel.entrypoint(run_id="ticket")
+    async def handle(ticket):
+        tasks.append(asyncio.create_task(asyncio.Event().wait()))
+
+    asyncio.run(handle("idle"))
+    assert replay(traces, "idle", app=handle).verdict == "same"
+
+
+@pytest.mark.parametrize(("left_out", "verdict"), [(None, "same"), ("tier", "same"), ("audit", "diverged")])
+def test_a_wrapped_effect_may_not_be_left_out_though_a_lookup_may(traces, left_out, verdict):
+    outside = {"tier": lambda: "gold", "audit": lambda: None}
+
+    @toolreel.entrypoint(run_id="ticket")
+    def handle(ticket):
+        for name, function in outside.items():
+            toolreel.recorded(name, function, key=ticket)
+
+    handle("audited")
+    outside.pop(left_out, None)
+    assert replay(traces, "audited", app=handle).verdict == verdict
+
+
+@pytest.mark.parametrize("options", [{"faults": {"refnud#2": "error"}}, {"live_writes": ["refnud"]}])
+def test_a_misspelt_tool_is_not_a_pass(shop, traces, options):
+    result = replay(traces, "ticket", app=shop.handle, **options)
+    assert (result.verdict, result.cause) == ("unreplayable", "the run knows no tool `refnud`")
+
+
+def test_a_fault_in_a_call_that_is_not_made_changes_nothing(shop, traces):
+    assert replay(traces, "ticket", app=shop.handle, faults={"refund#2": "error"}).verdict == "same"
+
+
+def test_a_wrapper_may_gather_its_keywords_under_a_recorded_arguments_name(shop, traces):
+    def app(**question):
+        return shop.handle(**question)
+
+    assert replay(traces, "ticket", app=app).verdict == "same"
