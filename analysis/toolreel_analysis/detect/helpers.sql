@@ -6,11 +6,16 @@ CREATE TEMP MACRO has_word(name, pattern) AS
 
 CREATE TEMP MACRO words_of(text) AS list_distinct(regexp_extract_all(lower(text), '[\pL\pN]+'));
 
+-- The first four letters of each word in a tool's name, so that `book_room` and `cancelBooking` have one in common.
+CREATE TEMP MACRO stems_of(name) AS [lower(it[:4]) FOR it IN regexp_extract_all(name, '[A-Za-z][a-z]+')];
+
 -- The share of words that two texts have in common, from 0 to 1.
 CREATE TEMP MACRO overlap(one, other) AS
     2 * len(list_intersect(words_of(one), words_of(other))) / greatest(len(words_of(one)) + len(words_of(other)), 1);
 
-CREATE TEMP MACRO numbers_in(text) AS list_sort(list_distinct(regexp_extract_all(text, '\d+')));
+-- Months count as numbers: the rent for May is not the rent for June.
+CREATE TEMP MACRO numbers_in(text) AS list_sort(list_distinct(regexp_extract_all(text,
+    '\d+|\b(January|February|March|April|May|June|July|August|September|October|November|December)\b')));
 
 -- Whether one of two lists holds everything in the other.
 CREATE TEMP MACRO either_holds(one, other) AS list_has_all(one, other) OR list_has_all(other, one);
@@ -71,7 +76,8 @@ CREATE TEMP MACRO names_in(arguments) AS
 
 -- A result without the parts that differ on every call: attempt counters, timestamps, durations and request ids.
 CREATE TEMP MACRO without_counters(result) AS regexp_replace(result,
-    '(?i)(attempts?|retry|retries|try|(request|trace)[ _-]?id|elapsed\w*|took|duration\w*|timestamp)'
+    '(?i)(attempts?|retry|retries|try|(request|trace|query|search|correlation)[ _-]?id'
+    || '|(elapsed|duration|latency)\w*|took|timestamp)'
     || '\W{1,4}[\w.-]*\d[\w.-]*|\d\d:\d\d:\d\d[.\d]*',
     '', 'g');
 

@@ -23,13 +23,13 @@ calls AS MATERIALIZED (
     FROM (
         SELECT
             coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, call_id, source, tool, arguments,
-            identity, side_effect, side_effect_source, attributes,
+            identity, side_effect, side_effect_source, attributes, coalesce(left(result, 300), '') AS said,
             write_outcome(tool_calls.outcome, source, concat(error_code, error, result)) AS outcome,
             min(seq) OVER (PARTITION BY run_id) AS run_start
         FROM tool_calls
         WHERE thread IN (SELECT thread FROM repeated) AND outcome_source IS DISTINCT FROM 'pending'
             AND tool_calls.outcome NOT IN ('rejected', 'deduplicated', 'unanswered')
-            AND NOT regexp_matches(coalesce(left(result, 300), ''),
+            AND NOT regexp_matches(said,
                 '(?i)"(deduplicated|(is_?)?duplicate|(idempotent\w*)?replay(ed)?|already_?\w+)":\s*true')
     )
 ),
@@ -66,7 +66,7 @@ precedents AS (
 
 pairs AS MATERIALIZED (
     SELECT again.*, {'place': once.place, 'run_id': once.run_id, 'span_id': once.span_id, 'arguments': once.arguments,
-        'outcome': once.outcome} AS once
+        'outcome': once.outcome, 'said': once.said} AS once
     FROM precedents AS again
     JOIN writes AS once ON once.thread = again.thread AND once.place = coalesce(same_action, same_target)
     WHERE (may_have_run(again.outcome) OR once.outcome <> 'ok' AND once.place = again.place - 1)
@@ -86,21 +86,39 @@ pairs AS MATERIALIZED (
         END
 ),
 
-explained AS (
-    SELECT gap.span_id
+-- The calls that succeeded between a write and its repeat.
+interludes AS MATERIALIZED (
+    SELECT
+        gap.span_id, gap.tool, gap.arguments, gap.side_effect, gap.once,
+        {'tool': other.tool, 'arguments': other.arguments, 'side_effect': other.side_effect} AS other,
+        list_has_any(values_in(other.arguments), values_in(gap.arguments)) AS shares_a_value,
+        '{}' IN (other.arguments, gap.arguments) AS names_nothing,
+        list_has_any(values_in(other.arguments), regexp_extract_all(gap.once.said, '[\w#-]+'))
+            OR list_has_any(stems_of(other.tool), stems_of(gap.tool)) AS is_akin
     FROM (SELECT *, unnest(range(once.place + 1, least(place, once.place + 200))) AS inside FROM pairs) AS gap
     JOIN calls AS other ON other.thread = gap.thread AND other.place = gap.inside
-    WHERE other.outcome = 'ok' AND CASE
-        WHEN other.side_effect = 'read' THEN gap.once.outcome <> 'ok' AND (
-            checks_any_write(other.tool, other.arguments)
-                OR list_has_any(values_in(other.arguments), values_in(gap.arguments)))
-        WHEN other.tool = gap.tool THEN gap.side_effect = 'write' AND other.arguments <> gap.arguments
-            AND NOT has_word(gap.tool, 'create|add|append|post|insert')
-        WHEN undoes(other.tool) THEN true
-        WHEN undoes(gap.tool) AND has_word(other.tool,
-            'create|add|open|reopen|book|reserve|start|buy|charge|enable|write') THEN true
-        ELSE gap.side_effect = 'write' AND (other.side_effect = 'unknown' OR '{}' IN (other.arguments, gap.arguments)
-            OR other.side_effect = 'write' AND list_has_any(values_in(other.arguments), values_in(gap.arguments)))
+    WHERE other.outcome = 'ok'
+),
+
+explained AS (
+    SELECT span_id
+    FROM interludes
+    WHERE CASE
+        -- The agent checked what became of the first try.
+        WHEN other.side_effect = 'read'
+            THEN once.outcome <> 'ok' AND (shares_a_value OR checks_any_write(other.tool, other.arguments))
+        -- The same thing was set to something else.
+        WHEN other.tool = tool
+            THEN other.arguments <> arguments AND ids_in(other.arguments) = ids_in(arguments) AND if(
+                side_effect = 'write',
+                NOT has_word(tool, 'create|add|append|post|insert'),
+                has_word(tool, 'set|toggle|switch|update|change') OR regexp_matches(arguments, '"(state|mode)":'))
+        -- It was taken back, or what it took back was made again.
+        WHEN (shares_a_value OR names_nothing OR is_akin) AND (undoes(other.tool) OR undoes(tool) AND has_word(
+            other.tool, 'create|add|open|reopen|book|reserve|start|buy|charge|enable|write|save|upload')) THEN true
+        -- Something else may have changed what it wrote.
+        ELSE side_effect = 'write'
+            AND (other.side_effect = 'unknown' OR names_nothing OR other.side_effect = 'write' AND shares_a_value)
     END
 ),
 

@@ -106,7 +106,8 @@ verdicts AS (
     SELECT
         *,
         side_effect NOT IN ('write', 'external') AND CASE
-            WHEN failed THEN is_paced AND ends_otherwise
+            WHEN failed THEN ends_otherwise
+                AND (is_paced OR coalesce(says_to_wait(said) AND NOT contains(said, 'again'), false))
             ELSE is_paced OR coalesce(says_to_wait(said), false)
                 OR ends_otherwise AND (side_effect = 'read' OR has_word(tool, 'status|state|poll|progress'))
         END AS polls,

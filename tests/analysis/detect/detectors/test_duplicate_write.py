@@ -5,6 +5,7 @@ from toolreel.config import ToolConfig
 
 REFUND = did("issue_refund", order="A1", amount=10)
 TIMED_OUT = did("issue_refund", "Timed out", "timeout", order="A1", amount=10)
+PAID = did("pay", "Made p-7", amount=5)
 
 
 def email(body, to="ann@example.com"):
@@ -52,6 +53,9 @@ DUPLICATES = {
         "medium",
     ),
     "an unrelated write between": ([REFUND, email("Done."), REFUND], "identical", "high"),
+    "something else was cancelled between": ([REFUND, did("cancel_alarm", alarm=3), REFUND], "identical", "high"),
+    "something else was made between": ([REFUND, did("create_note", text="x"), REFUND], "identical", "high"),
+    "another record between": ([did("update_row", id=n, done=n) for n in (1, 2, 1)], "identical", "medium"),
     "five times": ([REFUND] * 5, "identical", "high"),
     "reversible": ([did("create_ticket", title="Leak")] * 2, "identical", "medium"),
     "class guessed": ([did("addRow", span={"side_effect_source": "name"}, row=1)] * 2, "identical", "low"),
@@ -67,6 +71,10 @@ INNOCENT = {
     "open, close, open": [did("reopen_ticket", id=1), did("close_ticket", id=1), did("reopen_ticket", id=1)],
     "close, open, close": [did("close_ticket", id=1), did("reopen_ticket", id=1), did("close_ticket", id=1)],
     "book, cancel, book": [did("book_room", room=4), did("cancel_booking", id="B9"), did("book_room", room=4)],
+    "pay, void by its id, pay": [PAID, did("void_item", id="p-7"), PAID],
+    "delete, save, delete": [did(f"{verb}_file", path="a") for verb in ("delete", "save", "delete")],
+    "an external switch": [did("set_door", span={"side_effect": "external"}, to=it) for it in ("up", "down", "up")],
+    "two months' rent": [did("pay", amount=5, memo=f"Rent for {month}") for month in ("May", "June")],
     "set back": [did("set_mode", mode="a"), did("set_mode", mode="b"), did("set_mode", mode="a")],
     "another order": [REFUND, did("issue_refund", order="A2", amount=10)],
     "two invoices": [did("pay", to="X", amount=5, memo=f"Invoice {number}") for number in (7, 8)],
