@@ -2,11 +2,11 @@
 
 import logging
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from toolreel.errors import ToolreelError, require
+from toolreel_analysis.spreading import Map, ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,7 +14,7 @@ R = TypeVar("R")
 _RETRIES = 5
 
 
-def ray_map(address: str) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[R]]:
+def ray_map(address: str) -> Map:
     """Like `map`, with each item a task on the cluster. A task whose worker or node is lost runs again elsewhere.
 
     Every node needs toolreel, the store (S3, or a shared folder at the same path) and, for replay, the application.
@@ -31,14 +31,9 @@ def ray_map(address: str) -> Callable[[Callable[[T], R], Iterable[T]], Iterator[
         task = ray.remote(max_retries=_RETRIES, scheduling_strategy="SPREAD")(_apply)
         shared = ray.put(function)
         window = 2 * int(ray.cluster_resources().get("CPU", 1))  # enough to keep it busy, and memory flat
-        running: deque[Any] = deque()
         try:
-            for item in items:
-                running.append(task.remote(shared, item))
-                if len(running) >= window:
-                    yield ray.get(running.popleft())
-            while running:
-                yield ray.get(running.popleft())
+            for result in ahead((task.remote(shared, item) for item in items), window):
+                yield ray.get(result)
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error
         except ray.exceptions.RayError as error:

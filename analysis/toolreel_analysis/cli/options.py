@@ -34,11 +34,11 @@ def parse_time(text: str) -> datetime:
         if ago := _AGO.fullmatch(text.strip()):
             return datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2]])
         moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise typer.BadParameter(
             f"{text!r} is neither a time ago (90m, 7d) nor a date or time (2027-01-31T09:00)"
         ) from None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 SinceOption = Annotated[

@@ -23,7 +23,7 @@ class Selection:
     status: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     finding: str | None = None
-    """A detector's name."""
+    """A detector's name. False alarms do not count."""
     where: str | None = None
     """A SQL condition over the `runs` view, from the person who runs the query."""
 
@@ -35,7 +35,7 @@ class Selection:
         having = (
             ("model_calls", "model", self.model),
             ("tool_calls", "tool", self.tool),
-            ("findings", "detector", self.finding),
+            ("(FROM findings WHERE status <> 'false_alarm')", "detector", self.finding),
         )
         conditions += [
             f"run_id IN (SELECT run_id FROM {view} WHERE {column} = {literal(value)})"

@@ -17,6 +17,9 @@ class Recent(Generic[K, V]):
         self._on_evict = on_evict
         self.get = self._items.get
 
+    def __len__(self) -> int:
+        return len(self._items)
+
     def put(self, key: K, value: V) -> V:
         # Each step is atomic, so threads need no lock, and a fork can leave none held.
         self._items.pop(key, None)

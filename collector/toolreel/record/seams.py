@@ -56,8 +56,8 @@ class Handler(Protocol):
 class Live:
     """Lets every call run, and records to the store's journal."""
 
-    def __init__(self, config: Config) -> None:
-        self.journal = Journal(Store(config.store))
+    def __init__(self, config: Config, journal: Journal | None = None) -> None:
+        self.journal = journal or Journal(Store(config.store))
         self.recorder = Recorder(config, self.journal)
 
     def run(self, run: "Run") -> None:
@@ -108,11 +108,15 @@ def configure(*, store: StrPath | None = None, state: StrPath | None = None, con
         config: The settings file, if not `./toolreel.toml`.
     """
     global _live  # noqa: PLW0603
-    fresh = Live(load_config(config, store=store, state=state))
-    fresh.journal.store.refuse_newer()
+    settings = load_config(config, store=store, state=state)
     with _configuring:
-        shut_down()
-        _journals.append(fresh.journal)
+        # Keeping the journal of the same store lets the runs that are open end in it.
+        kept = _live.journal if _live and _live.recorder.config.store == settings.store else None
+        fresh = Live(settings, kept)
+        fresh.journal.store.refuse_newer()
+        if kept is None:
+            shut_down()
+            _journals.append(fresh.journal)
         _live = fresh
 
 

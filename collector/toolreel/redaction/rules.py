@@ -73,7 +73,8 @@ BUILT_IN = (
     Rule("secret", r"[a-z]://[^\s:/@\"\\\[]*:([^\s/@\"\\]+)@", lambda value: not _PORT.match(value)),
     Rule(
         "secret",
-        r"(?i:(?:api[_-]?key|(?:access|auth|refresh)[_-]?token|secret(?:_access)?_key|password)(?:=|: )|secret=)"
+        r"(?i:(?:api[_-]?key|(?:access|auth|refresh)[_-]?token|secret(?:_access)?_key|password)(?:=|: )|secret="
+        r"|[?&](?:token|sig|(?:x-amz-)?signature|x-amz-security-token)=)"
         r"([\w.~+/%-]{12,}=*)",
         lambda value: any(map(str.isdigit, value)),
     ),

@@ -12,13 +12,14 @@ _VERBS: dict[SideEffect, str] = {
     "write": "add append apply archive assign change clear close copy create disable edit enable insert mark modify "
     "move patch put rename reopen replace reschedule reset resume save schedule set store suspend toggle update "
     "upload upsert write approve connect disconnect grant lock reboot register restart restore revoke subscribe "
-    "unlock unsubscribe",
+    "unlock unsubscribe activate commit deactivate merge provision push unassign",
     "external": "book buy cancel charge delete deploy destroy drop email exchange forward invite issue notify pay "
     "place post publish purchase purge refund remove reply reserve sell send share ship submit terminate transfer "
-    "tweet wire withdraw",
+    "tweet wire withdraw disburse dispatch reimburse",
 }
 _EFFECT_OF_VERB = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
 _LOOKUP_NOUNS = frozenset({"details", "history", "info", "lookup", "policy", "search", "status"})
+_MONEY_NOUNS = frozenset({"charge", "payment", "payout", "purchase", "refund", "transfer", "withdrawal"})
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _FAILURE = re.compile(
@@ -26,6 +27,7 @@ _FAILURE = re.compile(
         [\[<(]?(?:tool[ _])?(?:use[ _])?(?:error|exception|fatal|failed|failure)
             (?:\s*[:\]>)!]|\ -|\s*$|\ \d|\ (?:to|while|executing|calling|running|occurred|in)\b)
       | (?-i:[\w.]*[a-z](?:Error|Exception))[:(]
+      | (?-i:E(?:TIMEDOUT|CONN[A-Z]+))\b
       | traceback\ \(most\ recent\ call\ last\)
       | an?\ (?:\w+\ )?error\ (?:has\ )?occurred
       | (?:the\ )?(?:request|call|operation|command|connection|tool)\ (?:failed|timed\ out|refused)
@@ -35,11 +37,12 @@ _FAILURE = re.compile(
             errors?["']\s*:\s*(?:["'][^"']|\{\s*["']|\[\s*["'{]|true)
           | (?:ok|success)["']\s*:\s*false
           | is_?error["']\s*:\s*true
-          | status["']\s*:\s*["']error["'])
+          | status["']\s*:\s*["'](?:error|timeout|timed_out)["'])
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _TIMEOUT = re.compile(r"timed[ _-]?out|time[_-]?out|deadline[ _]?exceeded", re.IGNORECASE)
+_BAD_ARGUMENT = re.compile(r"invalid|unexpected keyword|validation|must be", re.IGNORECASE)  # one named `timeout`
 _HEAD = 200
 
 
@@ -47,6 +50,8 @@ _HEAD = 200
 def effect_of_name(tool: str) -> SideEffect:
     """Class a tool by the first known verb in its name. `refund_status` reads; `update_status` does not."""
     words = [word.lower() for word in _WORDS.findall(tool)]
+    if len(words) > 1 and words[-2] in ("create", "make", "process") and words[-1] in _MONEY_NOUNS:
+        return "external"
     effects = [_EFFECT_OF_VERB[word] for word in words if word in _EFFECT_OF_VERB]
     effect: SideEffect = effects[0] if effects else "unknown"
     return "read" if effect != "write" and len(words) == 2 and words[1] in _LOOKUP_NOUNS else effect
@@ -62,4 +67,5 @@ def outcome_of_result(result: str, is_error: bool | None) -> tuple[Outcome, str]
 
 def failure_of(description: str) -> Outcome:
     """Tell a timeout, after which a write may have happened, from any other failure."""
-    return "timeout" if _TIMEOUT.search(description, 0, _HEAD) else "error"
+    head = description[:_HEAD]
+    return "timeout" if _TIMEOUT.search(head) and not _BAD_ARGUMENT.search(head) else "error"

@@ -98,6 +98,12 @@ def test_a_retried_run_id_is_one_run_in_order(traces):
     assert traces.tool_calls()["result"].to_list() == ["1a", "1b", "2a", "2b"]
 
 
+def test_configuring_the_same_store_again_leaves_open_runs_whole(store, traces):
+    with toolreel.run("job"):
+        toolreel.configure(store=store)
+    assert traces.runs().select("status", "attempts").rows() == [("ok", 1)]
+
+
 def test_a_recorded_value_is_kept_with_its_run(traces):
     with toolreel.run("job", run_id="r"):
         assert toolreel.recorded("plan", lambda: {"tier": 2}, key="ann") == {"tier": 2}

@@ -65,6 +65,7 @@ def test_what_only_resembles_a_secret_is_kept(redactor, text):
         "Authorization: Basic dXNlcjpwdzEyMw==",
         "postgresql://app:pw123@db/x",
         "https://x.test/?api_key=pw123456789012",
+        "https://x.test/?a=1&token=pw123456789012",
         "{'password': 'pw123'}",
     ],
 )

@@ -13,6 +13,7 @@ from toolreel.spans.inference import effect_of_name, outcome_of_result
         ("crm__contacts__create", "write"),
         ("SendEmail", "external"),
         ("issue_refund", "external"),
+        ("create_refund", "external"),
         ("bash", "unknown"),
     ],
 )
@@ -34,6 +35,9 @@ def test_a_tool_is_classed_by_its_verb(tool, effect):
         ('{"error": null, "id": 1}', "ok"),
         ('{"errors": []}', "ok"),
         ("Error handling is covered in chapter 3", "ok"),
+        ('{"status": "timeout"}', "timeout"),
+        ("ECONNRESET", "error"),
+        ("Error: invalid value for timeout", "error"),
         ("timeout = 30", "ok"),
         ("The log says: Error: disk full", "ok"),
     ],
