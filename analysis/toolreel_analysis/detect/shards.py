@@ -1,7 +1,7 @@
 """A shard: related runs that can be judged with no sight of any other, here or on another machine."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from toolreel.store.schema import columns
 from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.detect.catalog import Detector, split
 from toolreel_analysis.detect.judging import judge
+from toolreel_analysis.spreading import thread_map
 from toolreel_analysis.traces.connection import Connection, connect
 from toolreel_analysis.traces.sql import literal
 
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 ShardMap = Callable[[Callable[["Shard"], "pa.Table"], Sequence["Shard"]], Iterable["pa.Table"]]
 """Like the built-in `map`. The function and the shards can be pickled."""
 
-_SHARDS_AT_ONCE = 2
+map_on_threads: ShardMap = thread_map(2)
+"""The default: one shard is read while another is judged."""
+
 _ROWS: dict[Table, str] = {
     "spans": "run_id IN (FROM _runs)",
     "history": "role <> 'sequence' AND (run_id IN (FROM _runs) OR role IN ('prompt', 'tools'))",
@@ -59,15 +62,6 @@ def judge_shard(snapshot: Snapshot, config: Config, detectors: Sequence[Detector
 def _judge_group(cursor: Connection, detectors: Sequence[Detector]) -> "pa.Table":
     judge(cursor, detectors)
     return cursor.table("_found").to_arrow_table()
-
-
-def map_on_threads(function: Callable[[Shard], "pa.Table"], shards: Sequence[Shard]) -> Iterator["pa.Table"]:
-    """The default `ShardMap`. One shard is read while another is judged."""
-    pool = ThreadPoolExecutor(_SHARDS_AT_ONCE)
-    try:
-        yield from pool.map(function, shards)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _load(connection: Connection, shard: Shard, queries: str) -> None:

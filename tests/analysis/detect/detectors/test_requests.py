@@ -1,5 +1,6 @@
 """The detectors that judge what is sent to the model, through the real SDK."""
 
+import msgspec
 import pytest
 
 import toolreel
@@ -7,6 +8,7 @@ from tests.analysis.detect.stories import found, said, story
 from toolreel.config import AgentConfig
 from toolreel.testing import ScriptedModel, call
 from toolreel_analysis import Traces
+from toolreel_analysis.traces.recording import load_recordings
 
 QUESTION = {"role": "user", "content": "Where is my order?"}
 
@@ -92,6 +94,18 @@ def test_a_response_that_fell_back_from_strict(store):
         answering(body, agent, tools=[tool])
     [finding] = flagged(store, "non_strict_tools")
     assert (finding["agent"], finding["evidence"]) == ("fell back", "get_order (the API fell back to strict: false)")
+
+
+def test_other_tracers_spans_count_only_if_they_keep_the_strict_flag(store):
+    bare = {key: value for key, value in definition("refund").items() if key != "strict"}
+    ask("kept", tools=[definition("get_order"), bare])
+    ask("dropped", tools=[bare])
+    toolreel.flush()
+    traces = Traces(store)
+    run_ids = [run["run_id"] for run in traces.rows("SELECT run_id FROM runs")]
+    recordings = traces.read(lambda cursor: load_recordings(cursor, run_ids))
+    records = [[*it.entries, *(msgspec.structs.replace(span, source="otel") for span in it.spans)] for it in recordings]
+    assert [(it["agent"], it["evidence"]) for it in found("non_strict_tools", *records)] == [("kept", "refund")]
 
 
 def answering(body, agent, **request):
