@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from toolreel.errors import ToolreelError
 from toolreel_analysis.cli.options import ConfigOption, FormatOption, StoreOption, TagOption, open_traces, parse_time
 from toolreel_analysis.cli.output import progress, say
 from toolreel_analysis.cli.verify import print_head
@@ -35,15 +34,15 @@ def command(
     option that is repeated. Nested runs go with their parent.
     """
     from toolreel_analysis.upkeep import Chosen, choose_runs, prune
+    from toolreel_analysis.upkeep.pruning import refuse_damaged
 
     traces = open_traces(store, config)
     tags = [item for pair in tag or () for item in parse_tags([pair]).items()]
     chosen = choose_runs(traces, before=older_than, run_ids=run or (), conversations=conversation or (), tags=tags)
-    if traces.store.damaged:
-        raise ToolreelError(
-            f"Nothing was removed: {', '.join(traces.store.damaged)} is damaged, and may hold more runs."
-        )
+    refuse_damaged(traces.store)
     if not chosen:
+        if not dry_run:
+            prune(traces.config, ())  # an earlier one may have crashed with its files hidden, but not yet deleted
         say("No run matches, so there is nothing to remove.")
         return
     print_head(chosen, output, Chosen._fields)

@@ -1,6 +1,7 @@
 """A DuckDB database whose views show one snapshot of a store."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 
@@ -29,7 +30,8 @@ def open_database(location: str, snapshot: Snapshot) -> Connection:
     """An empty database that can read the snapshot's files."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
-    connection.execute("SET enable_progress_bar = false")  # it would be drawn on stdout, among the data
+    with suppress(duckdb.InvalidInputException):  # refused in Jupyter without ipywidgets, where it is off already
+        connection.execute("SET enable_progress_bar = false")  # it would be drawn on stdout, among the data
     if "://" in location and snapshot.stats:
         from toolreel_analysis.traces.remote import BucketFileSystem
 

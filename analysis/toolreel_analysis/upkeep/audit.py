@@ -1,6 +1,7 @@
 """Digests: a fingerprint of each span, to be kept where those who can write to the store cannot.
 
-A span names its messages, prompt and tools by their content, so its fingerprint covers them too.
+A span names its messages, prompt and tools by their content, so its fingerprint covers them too. It also covers which
+of the messages are the span's own, since that decides what the `messages` view shows.
 """
 
 from pathlib import Path
@@ -25,6 +26,13 @@ _COMPARISON = """
     LEFT JOIN (SELECT DISTINCT run_hash, trace_id FROM {tombstones}) tombstones
         ON tombstones.run_hash = sha256(earlier.run_id) AND tombstones.trace_id = earlier.trace_id
     WHERE now.fingerprint IS DISTINCT FROM earlier.fingerprint
+"""
+_OWN_MESSAGES = """
+    SELECT run_id, span_id,
+        sum((md5_number(json_array(digest, role, conversation_id, seq, position)) >> 32)::HUGEINT)::VARCHAR
+            AS own_messages
+    FROM history WHERE run_id IS NOT NULL
+    GROUP BY ALL
 """
 _NO_TOMBSTONES = "(SELECT '' AS run_hash, '' AS trace_id LIMIT 0)"
 
@@ -66,5 +74,8 @@ def _fingerprints(source: str) -> str:
     """Each value goes in with its column and length. A NULL adds nothing, so columns of later releases change none."""
     special = {"started_at": "epoch_us(started_at)", "tools_offered": "to_json(tools_offered)"}
     values = {name: special.get(name, f'"{name}"') + "::VARCHAR" for name in sorted(columns("spans"))}
+    values["messages"] = "own_messages"
     parts = ", ".join(f"'{name}:' || strlen({value}) || ':' || {value}" for name, value in values.items())
-    return f"SELECT run_id, trace_id, span_id, unhex(left(sha256(concat({parts})), 32)) AS fingerprint FROM {source}"
+    return f"""
+        SELECT run_id, trace_id, span_id, unhex(left(sha256(concat({parts})), 32)) AS fingerprint
+        FROM {source} LEFT JOIN ({_OWN_MESSAGES}) USING (run_id, span_id)"""

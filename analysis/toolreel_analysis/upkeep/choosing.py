@@ -7,7 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 from toolreel.errors import ToolreelError
+from toolreel.redaction.redactor import Redactor
 from toolreel.store.records import PENDING
+from toolreel.values.codec import encode, loads
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.traces import Traces
 
@@ -53,14 +55,18 @@ def choose_runs(
 ) -> list[Chosen]:
     """The runs that meet every filter, oldest first, with those nested in them. A filter's values are alternatives.
 
+    An id or a tag that was redacted when it was recorded is found by its real value too.
+
     Args:
         before: Only outermost runs that had wholly ended by then. A run without times counts as of its import's date.
     """
     if not (before or run_ids or conversations or tags):
         raise ToolreelError("Say what to remove: --older-than, --run, --conversation or --tag.")
-    values = defaultdict(list)
+    redactor = Redactor.from_config(traces.config).for_run(isolated=True)
+    run_ids, conversations = (sorted({*names, *map(redactor.name, names)}) for names in (run_ids, conversations))
+    values: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for name, value in tags:
-        values[name].append((name, value))
+        values[name] |= {(name, value), *loads(redactor.json(encode({name: value}))).items()}
     where = None if before is None else _ENDED_BEFORE.format(milliseconds=before.timestamp() * 1000)
     selections = [
         Selection(run_ids=run_ids, conversation=conversation, tags=dict(pairs), where=where)

@@ -13,12 +13,12 @@ from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.store.caretaker import TICK_SECONDS
 from toolreel.store.compaction import arrange
-from toolreel.store.layout import Store, folder_of, partition
+from toolreel.store.layout import TOMBSTONES, Store, folder_of, partition
 from toolreel.store.parquet import read_file
 from toolreel.store.records import PENDING, TABLES, Table
 from toolreel.store.schema import arrow_schema
 from toolreel.store.sealing import seize_journals
-from toolreel.store.snapshot import TOMBSTONES, Snapshot
+from toolreel.store.snapshot import Snapshot
 from toolreel.store.swap import Upkeep, upkeep
 from toolreel_analysis import detect, replaying
 from toolreel_analysis.traces.connection import Connection, connect, scan
@@ -53,14 +53,19 @@ class Pruned:
 def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], object] = int) -> Pruned:
     """Remove these runs from the store, the state, and cached findings and replays. `choose_runs` adds nested ones.
 
-    The store changes all at once. After a crash the runs are either gone, or there to be chosen again.
+    The store changes all at once. After a crash the runs are either there to be chosen again, or hidden in files that
+    the next call deletes, even one with no runs.
     """
     store, erased = Store(config.store), set(run_ids)
-    if not erased or not store.exists():
+    if not store.exists():
         return Pruned()
+    if not erased:
+        with upkeep(store):
+            return Pruned()
     _erase_elsewhere(config, erased)  # first, since only the store can say which runs they were
     with upkeep(store) as keeper:
         unfinished = _open_runs(Snapshot.take(store)) & erased
+        refuse_damaged(store)
         _interrupt_writers(store, erased)
         if store.remote:
             time.sleep(_NOTICE_SECONDS)
@@ -70,16 +75,21 @@ def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], objec
             try:
                 report = _rewrite(connection, keeper, snapshot, advance)
             except duckdb.Error as error:
-                if not files_explain(error, store, snapshot) or not store.damaged:
-                    raise
-                raise ToolreelError(
-                    f"Nothing was removed from the store, because {', '.join(store.damaged)} is damaged and may hold "
-                    "some of it. Restore the file from a backup, or delete it."
-                ) from error
+                if files_explain(error, store, snapshot):
+                    refuse_damaged(store)
+                raise
         _interrupt_writers(store, erased)  # again, for history that they stored meanwhile and that has now gone
     _erase_elsewhere(config, erased)  # and what was derived meanwhile
     report.unfinished = len(unfinished)
     return report
+
+
+def refuse_damaged(store: Store) -> None:
+    if store.damaged:
+        raise ToolreelError(
+            f"Nothing was removed from the store: {', '.join(store.damaged)} is damaged or out of place, and may hold "
+            "some of these runs. Restore it from a backup, or remove it."
+        )
 
 
 def _open_runs(snapshot: Snapshot) -> set[str]:

@@ -13,7 +13,7 @@ import duckdb
 from toolreel.config import Config
 from toolreel.history.results import MARK
 from toolreel.store.layout import Store
-from toolreel.store.snapshot import DamagedStoreWarning, Snapshot
+from toolreel.store.snapshot import DamagedStoreWarning, Snapshot, damage_notice
 from toolreel.values.codec import digest, dumps, encode_sorted, loads
 from toolreel_analysis.traces.connection import Connection, connect
 from toolreel_analysis.traces.damage import damage_to
@@ -67,7 +67,7 @@ def verify(
     verdicts: dict[str, str | None] = {}
     while True:
         snapshot = _sound_snapshot(store, verdicts, advance)
-        damaged = [Problem("damaged", None, None, verdicts[path] or "") for path in store.damaged]
+        damaged = [Problem("damaged", None, None, verdicts.get(path) or damage_notice(path)) for path in store.damaged]
         report = Verification(damaged, files=len(snapshot.stats) + len(damaged))
         try:
             with tempfile.TemporaryDirectory() as spill, connect(snapshot, config) as connection:

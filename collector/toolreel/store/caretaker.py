@@ -1,5 +1,6 @@
 """A journal's background work: syncing, sealing, uploading and compacting, none of which an append waits for."""
 
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -40,7 +41,7 @@ class Caretaker:
         """The partitions that have new files since the last compaction."""
 
     def start(self) -> None:
-        if self._thread is None:
+        if self._thread is None and not sys.is_finalizing():  # starting one then would wait for ever
             self._next_seal = time.monotonic() + self._interval
             self._thread = threading.Thread(target=self._run, name="toolreel", daemon=True)
             with suppress(RuntimeError):  # the interpreter is exiting, or has no thread to give: the journal is enough
@@ -55,6 +56,13 @@ class Caretaker:
             self._seal(self._journal.rotate())
         self._grown |= seal_dead_writers(self._store)
         self._tidy()
+
+    def stand_down(self) -> None:
+        """Seal what has ended and stop, leaving the journal open."""
+        self._finished = True
+        with self._journal.appending:
+            self._journal.tally.save()
+        self.flush()
 
     def finish(self, writer: Writer | None) -> None:
         self._finished = True

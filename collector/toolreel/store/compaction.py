@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from toolreel.store.layout import Store, batch_of, folder_of
+from toolreel.store.layout import Store, batch_name, batch_of, folder_of
 from toolreel.store.objects import Busy, Stat
 from toolreel.store.parquet import DamagedFile, chosen, read_file
 from toolreel.store.records import TABLES
@@ -111,7 +111,7 @@ def _mergeable(store: Store, files: dict[str, Stat], budget: int) -> dict[str, d
     settled = {
         name: stat
         for name, stat in files.items()
-        if "-".join(batch_of(name)) not in unfinished and not may_be_sealed_again(store, name)
+        if batch_name(name) not in unfinished and not may_be_sealed_again(store, name)
     }
     return _small(settled, budget)
 

@@ -38,6 +38,8 @@ class Journal:
         self._caretaker = Caretaker(self)
         self._starts: dict[str, Span] = {}
         self._drafts: dict[str, bytes] = {}
+        self._abandoned: set[str] = set()
+        """The spans that `close` sealed unfinished. Their ends would be second rows."""
         self._spans_written = 0
 
     @property
@@ -67,6 +69,11 @@ class Journal:
             lines = {name: format_draft(name, group) for name, group in drafts.items()}
             data = b"".join([*lines.values(), data])
         with self.appending:
+            if self._abandoned and len(timely := self._without_late_ends(records)) < len(records):
+                self.append(timely, drafts=drafts, sync=sync)
+                self.tally.note(0, "ending a span after recording was shut down")
+                self.tally.save(len(records) - len(timely))
+                return
             try:
                 writer = self.writer
                 if writer is None or writer.descriptor < 0 or writer.size - writer.opening_size > SEAL_BYTES:
@@ -98,9 +105,16 @@ class Journal:
             self._caretaker.flush()
 
     def close(self) -> None:
-        """Seal everything, starts included. A later append begins a new journal."""
+        """Seal everything, starts included. A later append begins a new journal.
+
+        At exit, a folder's starts stay in the journal instead, since an exit handler or a finalizer may yet end them.
+        """
         with self.sealing:
+            if self._starts and not (self._drafts or self.store.remote or threading.main_thread().is_alive()):
+                self._caretaker.stand_down()
+                return
             with self.appending:
+                self._abandoned |= self._starts.keys()
                 writer, tally, caretaker = self.check(), self.tally, self._caretaker
                 self.writer, self.tally, self._caretaker = None, Tally(self.store), Caretaker(self)
                 self._starts, self._drafts, self._spans_written = {}, {}, 0
@@ -169,6 +183,9 @@ class Journal:
             self.tally.close()
             self.tally.note(self._spans_written, "writing to a store that was deleted or moved")
             self.writer, self._spans_written = None, 0
+
+    def _without_late_ends(self, records: Sequence[Record]) -> list[Record]:
+        return [it for it in records if not (isinstance(it, Span) and it.span_id in self._abandoned)]
 
     def _track_starts(self, records: Sequence[Record]) -> int:
         """Returns the number of finished spans."""

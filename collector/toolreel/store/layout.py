@@ -11,10 +11,12 @@ journal/<writer>/<number>.log       what is not sealed yet; for a bucket, on the
 A Parquet file never changes, and its name is never used again.
 """
 
+import re
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from functools import cache
 
 from toolreel.config import local_folder
 from toolreel.errors import ToolreelError
@@ -25,7 +27,14 @@ from toolreel.values.codec import encode, loads
 
 FORMAT = 1
 
+TOMBSTONES = "tombstones"
+
 _MARKER = "toolreel.json"
+_PARTITION = re.compile(rf"(?:{'|'.join(TABLES)})/date=(\d{{4}}-\d\d-\d\d)")
+
+
+class DamagedMarker(ToolreelError):
+    """The store's format cannot be told."""
 
 
 class Store:
@@ -47,7 +56,7 @@ class Store:
     def refuse_newer(self) -> None:
         """The check for an application's start-up, which neither waits for a network nor fails with a disk."""
         if not self.remote:
-            with suppress(OSError):
+            with suppress(OSError, DamagedMarker):
                 self.exists()
 
     def epoch(self) -> str | None:
@@ -58,7 +67,7 @@ class Store:
             fields = loads(marker)
             version = int(fields["format"])
         except (ValueError, KeyError, TypeError) as error:
-            raise ToolreelError(f'{self.path(_MARKER)} is damaged: it should hold {{"format": {FORMAT}}}') from error
+            raise DamagedMarker(f'{self.path(_MARKER)} is damaged: it should hold {{"format": {FORMAT}}}') from error
         if version > FORMAT:
             raise ToolreelError(
                 f"The store {self.location} has format {version}, and this toolreel reads up to format {FORMAT}. "
@@ -71,8 +80,9 @@ class Store:
         return epoch
 
     def create(self) -> None:
-        if not self.exists():
-            self.begin_epoch()
+        with suppress(DamagedMarker):  # journals are kept meanwhile, and sealed once the marker is mended
+            if not self.exists():
+                self.begin_epoch()
         private_folder(self.journals)
 
     def path(self, name: str) -> str:
@@ -96,6 +106,20 @@ def partition(table: Table, day: date) -> str:
     return f"{table}/date={day}"
 
 
+@cache
+def day_of(folder: str) -> date | None:
+    """The date of a partition; None for any other folder."""
+    with suppress(ValueError):
+        if match := _PARTITION.fullmatch(folder):
+            return date.fromisoformat(match[1])
+    return None
+
+
+def is_in_place(name: str) -> bool:
+    """False for a Parquet file in a folder that toolreel never makes, such as somebody's copy of a partition."""
+    return (folder := folder_of(name)) == TOMBSTONES or day_of(folder) is not None
+
+
 def folder_of(name: str) -> str:
     return name.rpartition("/")[0]
 
@@ -104,6 +128,11 @@ def batch_of(name: str) -> tuple[str, str]:
     """Who wrote a file, and on which occasion: a writer and its segment's number, or `merged` and a token."""
     author, occasion, *_ = f"{name.rpartition('/')[2].removesuffix('.parquet')}-".split("-")
     return author, occasion
+
+
+def batch_name(name: str) -> str:
+    """As `Objects.writing` knows it."""
+    return "-".join(batch_of(name))
 
 
 def _bucket(url: str) -> Objects:

@@ -10,11 +10,16 @@ from typing import TYPE_CHECKING
 
 from toolreel.errors import ToolreelError
 from toolreel.store.folder import private_file
-from toolreel.store.layout import Store
+from toolreel.store.layout import TOMBSTONES, Store
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_REQUIRED = {
+    "spans": {"kind", "trace_id", "span_id", "run_id"},
+    "history": {"digest", "role", "body"},
+    TOMBSTONES: {"run_hash", "trace_id"},
+}
 _SEARCHED = ("kind", "run_id", "root_run_id", "thread_id", "started_at")
 _MOSTLY_UNIQUE = ("span_id", "seq", "started_at", "idempotency_key", "result", "body", "digest", "stream")
 _LOOKED_UP = ("run_id", "thread_id", "result_digest")
@@ -78,10 +83,13 @@ def read_file(store: Store, path: str, columns: Sequence[str] | None = None) -> 
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with store.objects.open(store.name(path)) as file:
+    with store.objects.open(name := store.name(path)) as file:
         try:
             source = file if columns else pa.BufferReader(file.read())
-            return pq.ParquetFile(source, page_checksum_verification=True).read(columns, use_threads=False)
+            parquet = pq.ParquetFile(source, page_checksum_verification=True)
+            if lacking := _REQUIRED[name.partition("/")[0]].difference(parquet.schema_arrow.names):
+                raise DamagedFile(f"{path} is damaged, or not toolreel's: it has no column {min(lacking)}")
+            return parquet.read(columns, use_threads=False)
         except (FileNotFoundError, ToolreelError, MemoryError):
             raise
         except (pa.ArrowException, OSError, UnicodeError) as error:

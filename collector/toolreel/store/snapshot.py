@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolreel.store.layout import Store, batch_of, folder_of, partition
+from toolreel.store.layout import TOMBSTONES, Store, batch_of, day_of, folder_of, is_in_place, partition
 from toolreel.store.objects import Stat
 from toolreel.store.parquet import by_date
 from toolreel.store.records import TABLES, Record, Table
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 Rows = dict[Table, list[tuple[date, "pa.Table"]]]
 """Rows that are in no file, with the date of their partition."""
-
-TOMBSTONES = "tombstones"
 
 _FOLDERS = (TOMBSTONES, *reversed(TABLES))  # spans first, so that the history that they refer to is listed too
 
@@ -59,6 +57,8 @@ class Snapshot:
         paths: dict[str, list[str]] = {folder: [] for folder in _FOLDERS}
         for name, stat in sorted(listing.items()):
             (writer, number), path = batch_of(name), store.path(name)
+            if not is_in_place(name):
+                store.damaged[path] = stat
             if store.damaged.get(path) == stat:
                 warnings.warn(damage_notice(path), DamagedStoreWarning, stacklevel=2)
             elif writer not in first_unsealed or number < first_unsealed[writer]:
@@ -75,7 +75,7 @@ class Snapshot:
 
 
 def damage_notice(path: str) -> str:
-    return f"{path} is damaged, and results leave it out. Restore it from a backup, or delete it."
+    return f"{path} is damaged or out of place, and results leave it out. Restore it from a backup, or remove it."
 
 
 def unreadable_lines(store: Store) -> int:
@@ -91,7 +91,7 @@ def _look(store: Store) -> tuple[tuple[_Segment, ...], Rows, dict[str, Stat]]:
     while (later := SwapState.read(store)) != state:
         # Only what upkeep has touched is listed again, or a large store might never hold still for long enough.
         stale = {folder for folder, stamp in later.stamps.items() if state.stamps.get(folder) != stamp}
-        days = {date.fromisoformat(folder.partition("=")[2]) for folder in stale - {TOMBSTONES}}
+        days = set(filter(None, map(day_of, stale)))
         days |= {day for parts in unsealed.values() for day, _ in parts}
         stale |= {partition(table, day) for table in TABLES for day in days}
         state = later

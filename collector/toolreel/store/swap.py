@@ -16,7 +16,7 @@ import msgspec
 
 from toolreel.errors import ToolreelError
 from toolreel.store.folder import private_folder
-from toolreel.store.layout import Store, batch_of, folder_of
+from toolreel.store.layout import Store, batch_name, folder_of, is_in_place
 from toolreel.store.objects import Stat, Write
 from toolreel.store.parquet import write_parquet
 from toolreel.values.codec import encode
@@ -57,7 +57,8 @@ class Upkeep:
         self._staged: dict[str, Path] = {}
 
     def files(self, folders: Iterable[str]) -> dict[str, Stat]:
-        return {name: stat for name, stat in self.store.listing(folders).items() if name not in self._state.hidden}
+        listing = self.store.listing(folders)
+        return {name: stat for name, stat in listing.items() if name not in self._state.hidden and is_in_place(name)}
 
     def stage(self, folder: str, rows: "pa.Table") -> None:
         """The name ends with the kibibytes that the rows take in memory, for compaction to plan by."""
@@ -85,7 +86,7 @@ class Upkeep:
         """Delete what is hidden. A name stays hidden for as long as another machine may bring its file back."""
         unfinished = self.store.objects.unfinished()
         self.store.objects.delete(self._state.hidden)
-        self._hide({name for name in self._state.hidden if "-".join(batch_of(name)) in unfinished})
+        self._hide({name for name in self._state.hidden if batch_name(name) in unfinished})
 
     def _hide(self, names: set[str]) -> None:
         stamps = dict.fromkeys(map(folder_of, names | self._state.hidden), secrets.token_hex(6))

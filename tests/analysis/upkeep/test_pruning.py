@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import pytest
 import time_machine
@@ -26,6 +27,7 @@ from toolreel.record import seams
 from toolreel.store.compaction import compact
 from toolreel.store.folder import Folder
 from toolreel.testing import ScriptedModel, call
+from toolreel_analysis.replaying import replay
 from toolreel_analysis.upkeep import choose_runs, prune, verify
 
 
@@ -220,3 +222,36 @@ def test_a_damaged_file_stops_it(store, cli, table):
     assert str(damaged) in cli("prune", "--run", "first", "--yes", status=2).stderr
     damaged.unlink()
     assert "first" in cli("runs").stdout
+
+
+def test_running_it_again_deletes_the_files_that_a_crash_left_hidden(store, traces, cli, monkeypatch):
+    write_files(store, "regretted", run_id="r", trace_id="t")
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "delete", Mock(side_effect=Crash))
+        with pytest.raises(Crash):
+            prune(traces.config, ["r"])
+    assert (run_ids(traces), plain_notes(store)) == ([], ["regretted"])
+    cli("prune", "--run", "r", "--yes")
+    assert "regretted" not in everything_under(store)
+
+
+def test_a_customer_is_found_by_an_id_that_was_redacted(store, traces):
+    card = "4111111111111111"
+    with toolreel.run("agent", run_id=card, conversation_id=card, tags={"customer": card}):
+        pass
+    with toolreel.run("agent", tags={"customer": "5555555555554444"}):
+        pass
+    assert card not in everything_under(store)
+    for filters in ({"run_ids": [card]}, {"conversations": [card]}, {"tags": [("customer", card)]}):
+        [run_id] = chosen(traces, **filters)
+        assert run_id.startswith("[redacted:card:")
+
+
+def test_a_result_that_another_conversation_also_got_outlives_both_their_spans(store, traces):
+    ours, theirs = Chat("ours"), Chat("theirs")
+    ours.say("first", "parcels")
+    ours.say("second", "invoices")
+    theirs.say("other", "parcels")
+    for run_id in ("first", "other"):
+        prune(traces.config, [run_id])
+        assert replay(traces, "second").verdict == "same"

@@ -116,3 +116,9 @@ def test_a_message_that_only_looks_like_a_reference_is_fine(traces):
 def test_a_file_that_is_no_digest_is_refused(config, cli):
     Path("notes.txt").write_text("hello")
     assert "notes.txt is not a digest" in cli("verify", "--against", "notes.txt", status=2).stderr
+
+
+@pytest.mark.parametrize(("column", "value"), [("run_id", None), ("role", pl.lit("assistant")), ("position", 7)])
+def test_a_digest_shows_a_message_that_was_hidden_or_put_in_another_mouth(store, config, column, value):
+    rewrite(store, "history", edited(column, of_first(role="user"), value))
+    assert found(config, against=DIGEST) == {("changed", "first")}

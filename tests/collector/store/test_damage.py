@@ -1,10 +1,16 @@
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from tests.collector.store.support import files, notes, write_files
+from toolreel.store.compaction import compact
 from toolreel.store.health import notices
 from toolreel.store.snapshot import DamagedStoreWarning
 from toolreel_analysis.traces.traces import QueryError
+from toolreel_analysis.upkeep import verify
 
 HARMS = {
     "empty": lambda data: b"",
@@ -56,3 +62,21 @@ def test_a_wrong_query_is_not_blamed_on_a_file(store, traces, victim):
     with pytest.raises(QueryError, match="Could not convert"):
         traces.sql("SELECT result::INT FROM spans")
     assert len(notes(store)) == 3
+
+
+@pytest.mark.parametrize("folder", ["spans", "spans/date=2027-01-02 copy", "spans/date=2027-13-45"])
+def test_a_copy_outside_the_partitions_is_named_and_neither_read_nor_merged(store, traces, cli, victim, folder):
+    (store / folder).mkdir(exist_ok=True)
+    copies = [Path(shutil.copy(victim, store / folder / name)) for name in ("one.parquet", "two.parquet")]
+    compact(traces.store)
+    assert all(copy.exists() for copy in copies)
+    with pytest.warns(DamagedStoreWarning, match="out of place"):
+        assert traces.tool_calls()["result"].to_list() == ["a", "b", "victim"]
+    assert {it.problem for it in verify(traces.config).problems} == {"damaged"}
+    assert str(copies[0]) in cli("prune", "--run", "run-victim", "--yes", status=2).stderr
+
+
+def test_another_programs_parquet_fails_verification_and_is_not_merged(traces, victim):
+    pq.write_table(pa.table({"price": [1]}), victim)
+    assert "no column kind" in compact(traces.store).damaged[0]
+    assert [it.problem for it in verify(traces.config).problems] == ["damaged"]

@@ -170,3 +170,33 @@ def test_a_forked_child_does_not_count_its_parents_faults_again(store):
     """
     run_application(store, script)
     assert lost(store).faults == {"juggling": 1}
+
+
+@pytest.mark.parametrize("marker", [b"", b"[]"])
+def test_a_damaged_marker_stops_neither_the_application_nor_its_recording(store, cli, marker):
+    run_application(store, "note('a')")
+    (store / "toolreel.json").write_bytes(marker)
+    run_application(store, "note('b'); toolreel.flush(); note('c')")
+    assert "toolreel.json is damaged" in cli("runs", status=2).stderr
+    (store / "toolreel.json").write_text('{"format": 1}')
+    assert notes(store) == ["a", "b", "c"]
+
+
+def test_a_run_that_ends_as_the_interpreter_does_is_kept_and_holds_nothing_up(store, traces):
+    script = """
+        def steps():
+            with toolreel.run("suspended"):
+                note("sealed")
+                yield
+        next(left := steps())
+    """
+    run_application(store, script)
+    assert plain_notes(store) == ["sealed"]
+    assert traces.rows("SELECT count(*) AS runs FROM spans WHERE kind = 'run'") == [{"runs": 1}]
+    assert (traces.runs()["status"].item() != "crashed", losses(traces.store).spans) == (True, 0)
+
+
+def test_an_end_whose_start_was_sealed_as_crashed_is_counted_and_not_doubled(store, traces):
+    run_application(store, "with toolreel.run('open'): toolreel.configure(store=sys.argv[1] + '-next')")
+    assert traces.rows("SELECT outcome FROM spans") == [{"outcome": "crashed"}]
+    assert losses(traces.store).spans == 1
