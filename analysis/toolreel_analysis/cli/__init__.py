@@ -1,5 +1,6 @@
 """The command line. Each verb is a function `command` in its own module, which imports heavy things only when run."""
 
+import gc
 import importlib
 import io
 import os
@@ -31,6 +32,7 @@ def build(verbs: tuple[str, ...] = VERBS) -> typer.Typer:
 
 def main() -> None:
     """Exit with 0 if all is well, 1 for a divergence or a finding that was to fail, and 2 for bad usage or input."""
+    gc.set_threshold(50_000)  # commands build many objects and few cycles
     named = tuple(verb for verb in sys.argv[1:2] if verb in VERBS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

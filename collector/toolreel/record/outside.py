@@ -1,6 +1,7 @@
 """Values from outside the program, recorded so that replay can supply them."""
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from toolreel import faults
@@ -13,6 +14,7 @@ from toolreel.values.plain import canonical, render
 T = TypeVar("T")
 
 _guard = faults.Guard("recording a value")
+_fetching = ContextVar("toolreel_fetching", default=False)
 
 
 def recorded(name: str, function: Callable[[], T], *, key: object = None) -> T:
@@ -44,10 +46,14 @@ class _Fetch:
             self.answer = seams.handler().value(current.run, span, function)
 
     def __enter__(self) -> "_Fetch":
+        self._outside = _fetching.set(True)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._scope is None:
+        _fetching.reset(self._outside)
+        # A replay skips the function around a nested value, so a later fetch would be given this one. A key tells
+        # them apart.
+        if self._scope is None or (_fetching.get() and self._span.arguments is None):
             return
         with _guard:
             run, span = self._scope.run, self._span

@@ -104,6 +104,13 @@ def test_configuring_the_same_store_again_leaves_open_runs_whole(store, traces):
     assert traces.runs().select("status", "attempts").rows() == [("ok", 1)]
 
 
+def test_a_value_fetched_for_another_is_not_kept(traces):
+    with toolreel.run("job", run_id="r"):
+        toolreel.recorded("row", lambda: toolreel.recorded("id", lambda: 1))
+        toolreel.recorded("id", lambda: 2)
+    assert [(span.name, span.result) for span in traces.run("r").own("value")] == [("row", "1"), ("id", "2")]
+
+
 def test_a_recorded_value_is_kept_with_its_run(traces):
     with toolreel.run("job", run_id="r"):
         assert toolreel.recorded("plan", lambda: {"tier": 2}, key="ann") == {"tier": 2}
