@@ -43,7 +43,8 @@ class ModelCall:
         self.request = dialect.split_request(body)
         recorder = seams.handler().recorder
         current = current_scope()
-        earlier = None if current and current.run.transcript.thread_id else self._earlier_run(recorder)
+        has_thread = current and current.run.transcript.thread_id
+        earlier = self._earlier_run(recorder) if recorder.replies and not has_thread else None
         self.parent_id = current.tool_span_id if current else None
         """The tool call whose body makes this call."""
         self.run = current.run if current else self._implicit_run(recorder, earlier)

@@ -26,6 +26,7 @@ App = Any
 """A function (sync, async or a generator of either kind), an Agent, or `module:function`."""
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_signature_of = functools.lru_cache(maxsize=8)(inspect.signature)  # a batch asks once for each run
 
 
 class Invocation(NamedTuple):
@@ -175,7 +176,7 @@ def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, ob
             function = getattr(app, how["method"] if how.get("method") in ("stream", "resume") else "run")
     elif _is_agent(app):
         function, recorded = app.run, {"messages": loads(dumps(tape.steps[0].request().messages))} if tape.steps else {}
-    signature = inspect.signature(function)
+    signature = _signature_of(function) if inspect.isfunction(function) else inspect.signature(function)
     parameters = signature.parameters
     arguments = {name: as_declared(value, inspect.unwrap(function), name) for name, value in recorded.items()}
     arguments.update(given)
