@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from toolreel.spans.span import Span
+from toolreel_analysis.browse import formats
 from toolreel_analysis.charts.chart import ACCENT, AMBER, GREY, RED, TEAL
 from toolreel_analysis.text import printable
 from toolreel_analysis.traces.recording import Recording
@@ -16,12 +17,8 @@ if TYPE_CHECKING:
 _MOST_ROWS = 200
 _FOLD_AFTER = 240
 _MOST_CHARACTERS = 20_000
-_COLOURS = {
-    **dict.fromkeys(("ok", "same"), TEAL),
-    **dict.fromkeys(("high", "error", "timeout", "in_doubt", "diverged"), RED),
-    **dict.fromkeys(("medium", "rejected", "deduplicated", "unanswered", "unreplayable", "needs_approval"), AMBER),
-    **dict.fromkeys(("write", "external"), ACCENT),
-}
+_TONES = {"good": TEAL, "warn": AMBER, "bad": RED, "plain": GREY}
+_SIDE_EFFECTS = {"write": ACCENT, "external": ACCENT, "read": GREY, "unknown": GREY}
 _CODE = "font-family:monospace;font-size:92%"
 
 
@@ -43,7 +40,9 @@ def run_html(recording: Recording) -> str:
     status = run.outcome if run.kind == "run" else None
     model = next((span.model for span in recording.spans if span.model), None)
     cost = sum(span.cost_usd or 0 for span in recording.spans)
-    facts = _muted(run.agent, model, _duration(run) if run.kind == "run" else None, f"${cost:.4f}" if cost else None)
+    facts = _muted(
+        run.agent, model, _duration(run) if run.kind == "run" else None, formats.money(cost) if cost else None
+    )
     rows = [_timeline_row(item) for item in calls[:_MOST_ROWS]]
     if len(calls) > _MOST_ROWS:
         rows.append(("", _muted(f"{len(calls) - _MOST_ROWS:,} more. `toolreel show` prints them all.")))
@@ -133,11 +132,11 @@ def _muted(*facts: str | None) -> str:
 
 
 def _colour(word: str | None) -> str:
-    return _COLOURS.get(word or "", GREY)
+    return _SIDE_EFFECTS.get(word or "") or _TONES[formats.tone(word)]
 
 
 def _duration(span: Span) -> str | None:
-    return None if span.latency_ms is None else f"{span.latency_ms:,.0f} ms"
+    return None if span.latency_ms is None else formats.duration(span.latency_ms)
 
 
 def _escaped(text: str) -> str:

@@ -50,12 +50,13 @@ def draw(site: Site) -> None:
     st.set_page_config(f"{current.title} · toolreel", _asset("icon.svg"), layout="wide")
     st.logo(_asset("logo.svg"))
     st.html(f"<style>{''.join(_asset(f'styles/{it}.css') for it in ('frame', 'parts', 'run'))}</style>")
+    holds_still = current.title in ("SQL", "Replay")
     with st.container(key="frame"):
         st.html(f"<script>{_asset('links.js')}</script>", unsafe_allow_javascript=True)
-        live = st.toggle("Live", value=True, key="live", help="Redraw when new spans arrive.")
+        live = st.toggle("Live", value=True, key="live", disabled=holds_still, help="Redraw when new spans arrive.")
     current.run()
     st.session_state["drawn_at"] = time.monotonic()
-    if live and current.title not in ("SQL", "Replay"):
+    if live and not holds_still:
         _follow(site)
 
 

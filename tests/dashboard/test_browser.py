@@ -72,7 +72,8 @@ def test_from_the_overview_to_the_guilty_call_and_its_replay(page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Pinned test").click()
     assert download.value.suggested_filename.endswith(".pin.json")
-    assert "tests.dashboard.incidents:handle" in json.loads(download.value.path().read_text()).values()
+    pin = json.loads(download.value.path().read_text())
+    assert (pin["app"], pin["forbid"]) == ("tests.dashboard.incidents:handle", {"findings": ["duplicate_write"]})
 
 
 def test_a_link_opens_with_its_call_in_view(page, recorded_incidents):

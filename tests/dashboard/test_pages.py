@@ -6,7 +6,8 @@ import re
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from tests.dashboard.incidents import HOSTILE, HOSTILE_ID, PLANTED
+import toolreel
+from tests.dashboard.incidents import HOSTILE, HOSTILE_ID, PLANTED, play
 from toolreel_analysis import Traces
 from toolreel_analysis.browse.steady import SteadyTraces
 from toolreel_dashboard.site import Site
@@ -88,6 +89,9 @@ def test_a_filter_that_matches_nothing_is_not_dropped(shared):
     ("name", "parameters", "said"),
     [
         ("runs", {"period": "soon"}, "The period in this address cannot be read"),
+        ("overview", {"period": "0001-01-01.."}, "must lie between 1970 and 2999"),
+        ("overview", {"period": "2027-02-01..2027-01-01"}, "ends before it starts"),
+        ("replay", {"run": "loop", "forbid": "duplicate_write"}, "its test could never fail"),
         ("runs", {"tag": "customer"}, "NAME=VALUE"),
         ("runs", {"page": "-1", "order": "'; DROP"}, "Track order 8"),
         ("run", {"id": "gone"}, "There is no run 'gone'"),
@@ -164,6 +168,8 @@ def test_a_tool_shows_how_it_fails(shared):
         ("run", {"id": HOSTILE_ID, "view": "context", "turn": "2"}),
         ("run", {"id": HOSTILE}),
         ("tools", {}),
+        ("replay", {"run": HOSTILE_ID, "forbid": HOSTILE}),
+        ("sql", {"q": "SELECT error(result) FROM tool_calls WHERE result LIKE '%pwned%'"}),
         ("replay", {"view": "compare", "run": HOSTILE_ID, "other": "loop"}),
     ],
 )
@@ -182,6 +188,22 @@ def test_a_replay_runs_only_the_code_named_at_the_start(incidents, monkeypatch, 
     assert "Diverged" in page.text
     assert "- Be brief. + Be thorough." in page.text
     assert "Diverged 1 100%" in Page(incidents, "replay", view="batches").text
+
+
+@pytest.mark.parametrize(("run_id", "fails_on"), [("injected", "injection_followed"), ("turn-1", "any-change")])
+def test_only_a_run_with_a_grave_finding_is_pinned_as_an_incident(shared, run_id, fails_on):
+    assert Page(shared, "replay", run=run_id).app.selectbox(key="url-forbid").value == fails_on
+
+
+def test_a_pin_is_not_named_after_personal_data(traces, monkeypatch):
+    names = []
+    monkeypatch.setattr("streamlit.download_button", lambda _label, _text, name, *_, **__: names.append(name))
+    play("ada@shop.example", "Hello", ["Hi."])
+    toolreel.flush()
+    Page(traces, "replay", run="ada@shop.example")
+    [name] = names
+    assert name.endswith(".pin.json")
+    assert "shop" not in name
 
 
 def test_two_runs_are_compared_with_their_effects(shared):

@@ -26,7 +26,7 @@ ORDER BY findings DESC""",
     "Writes that ran more than once": """\
 SELECT tool, count(*) AS times, any_value(arguments) AS arguments, list(DISTINCT run_id) AS run_ids
 FROM tool_calls
-WHERE side_effect IN ('write', 'external') AND outcome = 'ok'
+WHERE side_effect IN ('write', 'external') AND outcome IN ('ok', 'timeout', 'in_doubt')
 GROUP BY tool, idempotency_key
 HAVING times > 1
 ORDER BY times DESC""",

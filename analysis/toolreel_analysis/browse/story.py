@@ -133,13 +133,18 @@ def bars(steps: Sequence[Step]) -> tuple[dict[str, tuple[float, float]], float |
         if span.started_at is not None
     }
     inner = [times[span.span_id] for span in spans if span.kind != "run" and span.span_id in times]
-    extents = inner or list(times.values())
-    if not extents:
+    if not times:
         return {}, None
-    start = min(begin for begin, _ in extents)
-    length = max(max(end for _, end in extents) - start, 1e-3)
+    whole, close = _stretch(times.values()), _stretch(inner or times.values())
+    start, length = whole if whole[1] <= 2 * close[1] else close
     edges = {key: [min(max((it - start) / length, 0), 1) for it in extent] for key, extent in times.items()}
     return {key: (left, right - left) for key, (left, right) in edges.items()}, length
+
+
+def _stretch(extents: Collection[tuple[float, float]]) -> tuple[float, float]:
+    """The start and the length of what holds them all."""
+    start = min(begin for begin, _ in extents)
+    return start, max(max(end for _, end in extents) - start, 1e-3)
 
 
 def _loops(keys: Sequence[Hashable]) -> Iterator[tuple[int, int, int]]:

@@ -33,7 +33,8 @@ def plot(frame: "pl.DataFrame", *, x: str, y: str, colour: str | None = None, ma
             encoding[channel] |= {"type": "nominal", "sort": None}
             chosen.append(pl.Series(channel, [None if it is None else str(it)[:80] for it in column.to_list()]))
     if encoding["x"]["type"] == "nominal":
-        encoding["x"]["axis"] = {"labelAngle": -35, "labelLimit": 140, "labelOverlap": chosen[0].n_unique() > 40}
+        labels = chosen[0].n_unique()
+        encoding["x"]["axis"] = {"labelAngle": -35 if labels > 4 else 0, "labelLimit": 140, "labelOverlap": labels > 40}
     if colour and encoding["color"]["type"] == "nominal":
         encoding["color"]["scale"] = {"range": [ACCENT, TEAL, AMBER, VIOLET, RED, GREY, PALE]}
     spec = {
@@ -41,5 +42,6 @@ def plot(frame: "pl.DataFrame", *, x: str, y: str, colour: str | None = None, ma
         "height": 340,
         "mark": {"type": mark, "color": ACCENT, "tooltip": True, "filled": mark != "line"},
         "encoding": encoding,
+        "config": {"point": {"size": 70}},
     }
     return Chart(spec, f"{y} by {x}")

@@ -33,6 +33,8 @@ def tool_outcomes(traces: Traces, selection: Selection | None = None, *, top: in
     selection = selection or Selection()
     names = [row["tool"] for row in tools.tool_summary(traces, selection)[:top]]
     points = [row for row in tools.tool_outcomes(traces, selection) if row["tool"] in names]
+    places = {outcome: place for place, outcome in enumerate(_OUTCOMES)}
+    points = [row | {"place": places.get(row["outcome"])} for row in points]
     encoding = {
         "y": _tool_axis(names),
         "x": {
@@ -42,6 +44,7 @@ def tool_outcomes(traces: Traces, selection: Selection | None = None, *, top: in
             "axis": {"format": ",d", "tickMinStep": 1, "tickCount": 5},
         },
         "color": colour_by("outcome", _OUTCOMES, only=(row["outcome"] for row in points)),
+        "order": {"field": "place", "type": "quantitative"},
         "tooltip": [{"field": "tool"}, {"field": "outcome"}, {"field": "calls", "type": "quantitative"}],
     }
     spec = {"data": {"values": points}, "height": _height(names), "mark": "bar", "encoding": encoding}

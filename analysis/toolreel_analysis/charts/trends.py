@@ -38,7 +38,7 @@ def cost_over_time(traces: Traces, selection: Selection | None = None) -> Chart:
     """Runs of unknown cost are left out."""
     series = run_series(traces, selection or Selection())
     points = [{"time": row["time"], "series": "USD", "value": row["cost_usd"]} for row in series.rows]
-    return Chart(_bars(series, points, {"USD": TEAL}, "Cost", "$,.4f", {"format": "$,~r"}), "Cost")
+    return Chart(_bars(series, points, {"USD": TEAL}, "Cost", "$,.4f", {"format": "$,f"}), "Cost")
 
 
 def latency_over_time(traces: Traces, selection: Selection | None = None) -> Chart:

@@ -92,7 +92,7 @@ def _dataset(location: str, snapshot: Snapshot, table: Table) -> ds.Dataset:
 def _answer(connection: Connection, query: str, limits: Limits) -> tuple[pa.Table, bool]:
     statements = connection.extract_statements(query)
     if [it.type for it in statements] not in ([duckdb.StatementType.SELECT], [duckdb.StatementType.EXPLAIN]):
-        raise QueryError("The console runs one SELECT at a time. The store is read-only here.")
+        raise QueryError("The console runs one SELECT at a time, and a PIVOT only with IN (...). It changes nothing.")
     relation = connection.sql(query).set_alias("_row").project("*")  # renames a repeated column
     columns = [_column(name, kind.id) for name, kind in zip(relation.columns, relation.types, strict=True)]
     reader = relation.project(", ".join(columns)).limit(limits.rows + 1).to_arrow_reader(_BATCH_ROWS)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from toolreel_analysis.browse import findings, runs
+from toolreel_analysis.browse import findings, formats, runs
 from toolreel_analysis.browse.cache import Row
 from toolreel_analysis.detect import Status, mark
 from toolreel_analysis.detect.view import SEVERITIES
 from toolreel_dashboard.site import Site
-from toolreel_dashboard.ui import formats, panels, period, url
+from toolreel_dashboard.ui import panels, period, url
 from toolreel_dashboard.ui.html import notice, part, show
 
 _STATUSES = {"open": "Open", "acknowledged": "Acknowledged", "false_alarm": "False alarms", "all": "All"}

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import streamlit as st
 
 from toolreel_analysis import charts
-from toolreel_analysis.browse import findings, runs, tools, trends
+from toolreel_analysis.browse import findings, formats, runs, tools, trends
 from toolreel_analysis.browse.cache import Row
 from toolreel_dashboard.site import Site
-from toolreel_dashboard.ui import formats, panels, period, url
+from toolreel_dashboard.ui import panels, period, url
 from toolreel_dashboard.ui.html import show
 
 _WEEK_SECONDS = 7 * 86_400

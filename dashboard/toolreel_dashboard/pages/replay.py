@@ -1,20 +1,24 @@
-"""Replay a run, browse batches by cause, and compare two runs."""
+"""Replay a run and pin it, browse batches by cause, and compare two runs."""
 
-import re
 import shlex
 from collections import Counter
+from pathlib import Path
 
 import streamlit as st
 
-from toolreel_analysis.browse import runs
-from toolreel_analysis.browse.cache import Row
+from toolreel.errors import ToolreelError
+from toolreel_analysis.browse import formats, runs
+from toolreel_analysis.browse.cache import Row, remembered
 from toolreel_analysis.browse.comparison import aligned
+from toolreel_analysis.browse.findings import findings_in
 from toolreel_analysis.traces.selection import Selection
+from toolreel_analysis.traces.traces import Traces
 from toolreel_dashboard.site import Site
-from toolreel_dashboard.ui import formats, panels, url
+from toolreel_dashboard.ui import panels, url
 from toolreel_dashboard.ui.html import notice, part, show
 
 _VIEWS = {"run": "One run", "batches": "Batches", "compare": "Compare two runs"}
+_ANY_CHANGE = "any-change"
 
 
 def draw(site: Site) -> None:
@@ -24,37 +28,59 @@ def draw(site: Site) -> None:
 
 
 def _draw_run(site: Site) -> None:
-    from toolreel_analysis.pinning import pin_text
     from toolreel_analysis.replaying import read_results, replay_many
 
     traces = site.traces
     with st.container(horizontal=True, vertical_alignment="center"):
         run = _choose_run(site, "Run id", "run")
         app = site.app if site.app and st.toggle("Run the application", value=True) else None
-        run_id = run["run_id"] if run else ""
         pressed = st.button("Replay", type="primary", icon=":material/replay:", disabled=run is None)
-        st.download_button(
-            "Pinned test",
-            lambda: pin_text(traces.run(run_id), traces.config, app=app),
-            re.sub(r"[^\w-]+", "-", run_id)[:100] + ".pin.json",
-            "application/json",
-            icon=":material/download:",
-            disabled=run is None,
-            help="A file that pytest runs as a regression test. Personal data is replaced.",
-        )
     show("replay_code", app=app, named=site.app)
     if run is None:
-        show("replay_choices", runs=runs.list_runs(traces, Selection(), size=8).rows, name="run")
+        _suggest_runs(site, "run")
         return
     if pressed:
         with st.spinner("Replaying"):
-            list(replay_many(traces, [run_id], app=app, workers=1))
+            list(replay_many(traces, [run["run_id"]], app=app, workers=1))
         url.put("batch", None)
-    results = read_results(traces.config, run_id=run_id, batch_id=url.get("batch"))
+    results = read_results(traces.config, run_id=run["run_id"], batch_id=url.get("batch"))
     if results:
         show("replay_result", result=results[0], earlier=results[1:6])
     else:
         part("blank", "This run has not been replayed yet.")
+    with st.container(key="card-pin"):
+        _draw_pin(traces, run["run_id"], app)
+
+
+def _draw_pin(traces: Traces, run_id: str, app: str | None) -> None:
+    """A run with a grave finding is pinned as an incident: a test that expected it to stay would guard the fault."""
+    from toolreel_analysis.pinning import Forbidden, pin_text
+    from toolreel_analysis.pinning.folder import place_for
+
+    found = findings_in(traces, [run_id])
+    detectors = dict.fromkeys(it["detector"] for it in found)
+    gravest = next((it["detector"] for it in found if it["severity"] == "high"), _ANY_CHANGE)
+    part("card_title", "Keep it as a test")
+    part("remark", "Save the file in tests/pins, where pytest runs it. Personal data is replaced.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        chosen = url.select("Fails on", "forbid", [*detectors, _ANY_CHANGE], default=gravest, text=_fails_on)
+        forbid = None if chosen in (None, _ANY_CHANGE) else Forbidden(findings=(str(chosen),))
+        try:
+            text = remembered(
+                traces,
+                "runs",
+                ("pin", run_id, app, chosen),
+                lambda: pin_text(traces.run(run_id), traces.config, app=app, forbid=forbid),
+            )
+        except ToolreelError as error:
+            notice("This pin cannot be made", str(error), tone="warn")
+            return
+        name = place_for(text, Path("tests/pins")).name  # the run's own id may be personal data
+        st.download_button("Pinned test", text, name, "application/json", icon=":material/download:", on_click="ignore")
+
+
+def _fails_on(choice: str) -> str:
+    return "Fail if the run changes" if choice == _ANY_CHANGE else f"Fail until fixed: {formats.words(choice)}"
 
 
 def _draw_batches(site: Site) -> None:
@@ -63,7 +89,7 @@ def _draw_batches(site: Site) -> None:
     config = site.traces.config
     if not (batches := batch_ids(config)):
         command = ["toolreel", "replay", "--store", config.store, *(("--app", site.app) if site.app else ())]
-        notice("No replays yet", f"Replay many runs at once, and their results appear here:\n{shlex.join(command)}")
+        part("verbatim", "No replays yet. This replays every run, and the results appear here.", shlex.join(command))
         return
     # A replay of one run is a batch too, but rarely the one that is looked for.
     default = url.get("batch") or next((it for it in batches if read_results(config, batch_id=it)[1:]), batches[0])
@@ -92,11 +118,7 @@ def _draw_comparison(site: Site) -> None:
     with second:
         right = _choose_run(site, "Second run id", "other")
     if left is None or right is None:
-        show(
-            "replay_choices",
-            runs=runs.list_runs(site.traces, Selection(), size=8).rows,
-            name="other" if left else "run",
-        )
+        _suggest_runs(site, "other" if left else "run")
         return
     before, after = (site.traces.run(run["run_id"]) for run in (left, right))
     pairs, is_cut = aligned(before, after)
@@ -110,3 +132,7 @@ def _choose_run(site: Site, label: str, name: str) -> Row | None:
     if run_id and run is None:
         part("remark", "There is no run with this id.")
     return run
+
+
+def _suggest_runs(site: Site, name: str) -> None:
+    show("replay_choices", runs=runs.list_runs(site.traces, Selection(), size=8).rows, name=name)

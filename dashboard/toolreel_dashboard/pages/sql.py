@@ -5,11 +5,12 @@ from typing import get_args
 import streamlit as st
 
 from toolreel_analysis import charts, console
+from toolreel_analysis.browse import formats
 from toolreel_analysis.browse.schema import EXAMPLES, schema
 from toolreel_analysis.charts.frames import MOST_POINTS, Mark
 from toolreel_analysis.traces.traces import QueryError
 from toolreel_dashboard.site import Site
-from toolreel_dashboard.ui import formats, panels, url
+from toolreel_dashboard.ui import panels, url
 from toolreel_dashboard.ui.html import part, show
 
 _VIEWS = {"table": "Table", "chart": "Chart"}
@@ -39,7 +40,7 @@ def draw(site: Site) -> None:
                 with st.spinner("Running"):
                     st.session_state["answer"] = (query, console.run_query(site.traces, query, limits))
             except QueryError as error:
-                part("failure", "The query did not run", str(error))
+                part("verbatim", "The query did not run", str(error), "bad")
                 return
         _draw_answer(st.session_state["answer"][1])
 

@@ -7,9 +7,10 @@ import jinja2
 import streamlit as st
 from markupsafe import Markup
 
+from toolreel_analysis.browse import formats
 from toolreel_analysis.browse.passages import details_of, excerpt, suspicious_passages
 from toolreel_analysis.text import one_line, printable
-from toolreel_dashboard.ui import formats, url
+from toolreel_dashboard.ui import url
 
 
 def render(template: str, /, **values: object) -> str:

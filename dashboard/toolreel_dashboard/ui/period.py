@@ -17,6 +17,7 @@ _RECENT = {
     "30d": ("Last 30 days", timedelta(days=30)),
     "90d": ("Last 90 days", timedelta(days=90)),
 }
+_YEARS = range(1970, 3000)  # the period before, and a chart's margins, must be dates too
 
 
 def choose(*, default: str = "all") -> tuple[str, Selection]:
@@ -42,6 +43,11 @@ def _selection(period: str) -> Selection:
         return Selection(since=this_minute() - _RECENT[period][1])
     start, _, end = period.partition("..")
     try:
-        return Selection(since=parse_time(start) if start else None, until=parse_time(end) if end else None)
+        since, until = (parse_time(it) if it else None for it in (start, end))
     except typer.BadParameter as error:
         raise ToolreelError(f"The period in this address cannot be read: {error}") from error
+    if since and until and since >= until:
+        raise ToolreelError("The period in this address ends before it starts. Write it as START..END.")
+    if any(it and it.year not in _YEARS for it in (since, until)):
+        raise ToolreelError(f"The period in this address must lie between {_YEARS[0]} and {_YEARS[-1]}.")
+    return Selection(since=since, until=until)

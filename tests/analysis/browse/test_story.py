@@ -68,6 +68,13 @@ def test_bars_overlap_where_calls_did_and_need_times():
     assert bars(spans[2:]) == ({}, None)
 
 
+def test_the_scale_holds_the_whole_run_unless_that_would_squeeze_its_calls():
+    inner = span("call", 2, started_at=0, latency_ms=100)
+    for run_ms, scale_ms in ((150, 150), (10_000, 100)):
+        run = span("run", 1, kind="run", started_at=0, latency_ms=run_ms)
+        assert bars([run, inner])[1] == scale_ms
+
+
 def test_a_passage_deep_in_a_long_result_is_shown_with_its_context():
     pieces = excerpt("a" * 5000 + "PLANTED" + "b" * 5000, [(5000, 5004), (5002, 5007)], limit=1000)
     assert [piece.kind for piece in pieces] == ["gap", "plain", "marked", "marked", "plain", "gap"]

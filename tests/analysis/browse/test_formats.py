@@ -1,6 +1,6 @@
 import pytest
 
-from toolreel_dashboard.ui import formats
+from toolreel_analysis.browse import formats
 
 
 @pytest.mark.parametrize("show", [formats.count, formats.percent, formats.money, formats.duration, formats.size])
