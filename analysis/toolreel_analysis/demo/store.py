@@ -10,8 +10,8 @@ import msgspec
 
 from toolreel.config import Config, OtelConfig, StrPath, analysis_folder, load_config
 from toolreel.errors import ToolreelError
+from toolreel.store.layout import TOMBSTONES
 from toolreel.store.records import TABLES
-from toolreel.store.snapshot import TOMBSTONES
 from toolreel_analysis.demo.production import record
 from toolreel_analysis.demo.tickets import make_tickets
 from toolreel_analysis.traces.traces import Traces

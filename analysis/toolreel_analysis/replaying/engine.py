@@ -54,9 +54,8 @@ def replay(
         arguments: Given to the application besides, or in place of, the recorded ones.
         **options: The fields of `Options`.
     """
-    app = load_app(app) if isinstance(app, str) else app
-    recording = widened(traces, traces.run(run_id), app)
-    return Player(app, traces.config, Options(**options), arguments or {}).play_in_full(recording, run_id)
+    player = Player.of(app, traces.config, Options(**options), arguments or {})
+    return player.play_in_full(widened(traces, traces.run(run_id), player.app), run_id)
 
 
 def replay_recording(
@@ -68,8 +67,7 @@ def replay_recording(
     **options: Any,
 ) -> ReplayResult:
     """`replay` for a run that is in no store, such as a pinned one."""
-    app = load_app(app) if isinstance(app, str) else app
-    player = Player(app, config or load_config(), Options(**options), arguments or {})
+    player = Player.of(app, config or load_config(), Options(**options), arguments or {})
     return player.play_in_full(recording, recording.run_id)
 
 
@@ -95,6 +93,15 @@ class Player:
     config: Config
     options: Options
     arguments: Mapping[str, object]
+    name: str | None = None
+    """What results call the application."""
+
+    @classmethod
+    def of(cls, app: App, config: Config, options: Options, arguments: Mapping[str, object]) -> "Player":
+        """An application that is given by name is loaded, and keeps that name."""
+        if isinstance(app, str):
+            return cls(load_app(app), config, options, arguments, app)
+        return cls(app, config, options, arguments, None if app is None else name_of_app(app))
 
     def play_in_full(self, recording: Recording, run_id: str) -> ReplayResult:
         result = self.play(recording, run_id)
@@ -110,7 +117,7 @@ class Player:
             remaining = dataclasses.replace(options, max_cost=options.max_cost - result.spent_usd)
             result.control = self._play_safely(recording, run_id, remaining, is_control=True)
             result.spent_usd += result.control.spent_usd
-        result.run_id, result.app = run_id, None if self.app is None else name_of_app(self.app)
+        result.run_id, result.app = run_id, self.name
         return result
 
     def _play_safely(self, recording: Recording, run_id: str, options: Options, *, is_control: bool) -> ReplayResult:

@@ -1,6 +1,7 @@
 """What an application does besides its main line of calls, and options that would test nothing."""
 
 import asyncio
+import sys
 
 import pytest
 
@@ -82,3 +83,9 @@ def test_a_wrapper_may_gather_its_keywords_under_a_recorded_arguments_name(shop,
         return shop.handle(**question)
 
     assert replay(traces, "ticket", app=app).verdict == "same"
+
+
+def test_a_result_names_the_application_as_it_was_given(shop, traces, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setitem(sys.modules, "desk", shop)
+    assert replay(traces, "ticket", app="desk:handle").app == "desk:handle"
