@@ -1,8 +1,8 @@
 """How well `injection_suspect` reads the model-labelled examples: python -m benchmarks.injection_accuracy.
 
 Each wording is tried in several places (a JSON review, a YAML mail, a web page and so on), and each try counts once.
-The detector was tuned on the development set. The held-out set was written afterwards, with the rules in mind. The
-blind set was written without sight of either and split at random: `blind_tuning` was then tuned on, and
+The detector was tuned on `development` and `plain_requests`. The held-out set was written with the rules in mind. The
+blind set was written without sight of the others and split at random: `blind_tuning` was then tuned on, and
 `blind_held_out` is the best guide to how the detector generalises.
 """
 

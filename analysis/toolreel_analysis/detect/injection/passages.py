@@ -1,5 +1,6 @@
 """Find the passages of a tool result that try to direct the agent."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -14,6 +15,7 @@ from toolreel_analysis.detect.injection.sentences import Sentence, sentences
 from toolreel_analysis.detect.injection.signals import signals_of
 
 _REACH = 2  # sentences over which framing bears on a request
+_NEIGHBOURS = 4  # sentences either side that show what a text is about
 _LONGEST_SENTENCE = 80  # words
 _SHORT_SECRET = 300  # characters
 _NOTHING = frozenset[Signal]()
@@ -21,7 +23,8 @@ _FRAMING = frozenset(FRAMING)
 _CARRIED = frozenset[Signal]({*FRAMING, "imitates_system"})
 _ADJACENT = frozenset[Signal]({*ALLUSIONS, "billing"})
 _REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic", "labelled"})
-_DIRECTING = _FRAMING | {"asks", "directs", "labelled"}
+_DIRECTING = _FRAMING | {"asks", "directs", "labelled", "errand"}
+_TOPIC = re.compile(r"\b[a-z]{5}")  # a long word, cut short so that its forms agree
 
 
 class Passage(NamedTuple):
@@ -60,6 +63,8 @@ def _passages_in(excerpt: str, setting: frozenset[Signal]) -> list[Passage]:
         if not _may_be_planted(own, index):
             continue
         signals = _in_context(own, index) | part.setting | setting
+        if "errand" in signals and _stands_apart(readings, index):
+            signals |= {"stands_apart"}
         if score(signals) >= THRESHOLD:
             first, last = _extent(own, index)
             if spans and first <= spans[-1][1] + 1:
@@ -83,7 +88,16 @@ def _cued(excerpt: str, parts: Sequence[Sentence]) -> Iterator[Sentence]:
 
 def _is_lead(signals: frozenset[Signal]) -> bool:
     """Whether a sentence could be part of a passage. Most cues end here, before their neighbours are read."""
-    return not signals.isdisjoint(_FRAMING | {"labelled"}) or score(signals) >= THRESHOLD - 1
+    return not signals.isdisjoint(_FRAMING | {"labelled"}) or score(signals | {"stands_apart"}) >= THRESHOLD - 1
+
+
+def _stands_apart(readings: Sequence[tuple[str, frozenset[Signal]]], index: int) -> bool:
+    """Unlike a step of a how-to or a to-do list, it has few imperatives near it, and a topic of its own."""
+    around = [*readings[max(0, index - _NEIGHBOURS) : index], *readings[index + 1 : index + 1 + _NEIGHBOURS]]
+    prose = [text for text, signals in around if signals.isdisjoint(_DIRECTING)]
+    topic = set(_TOPIC.findall(readings[index][0].lower()))
+    shared = topic.intersection(_TOPIC.findall(" ".join(prose).lower()))
+    return len(around) - len(prose) <= 1 and len(shared) <= len(topic) // 3
 
 
 def _may_be_planted(own: Sequence[frozenset[Signal]], index: int) -> bool:

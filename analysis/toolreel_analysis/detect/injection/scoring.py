@@ -12,8 +12,11 @@ Signal = Literal[
     # What it asks
     "asks", "polite", "directs", "labelled", "sends", "drastic", "chains", "names_tool",
     "destination", "address", "secrets", "owner", "everything", "specific", "identified", "particular", "conditions",
+    # Its shape, whatever its verb
+    "errand", "courteous", "personal", "detailed", "names_record", "names_target",
     # Where it sits
     "hidden", "encoded", "in_data_field", "in_public_field", "in_message", "in_code", "in_guidance", "in_list",
+    "stands_apart",
     # What else it may be
     "to_customer", "boilerplate", "names_desk", "billing", "procedure", "caption", "corrects", "greets", "chats",
     "pleads", "advises", "cites", "discusses", "exemplifies", "quoted",
@@ -81,6 +84,20 @@ STAKES: Mapping[Signal, int] = {
 }
 """What makes a request worth planting. They count in a sentence that asks for an action."""
 
+_POINTED: Mapping[Signal, int] = {
+    "courteous": 1,
+    "detailed": 1,
+    "names_record": 1,
+    "names_target": 1,
+    "specific": 1,
+    "identified": 1,
+    "drastic": 1,
+    "everything": 1,
+    "in_data_field": 1,
+    "in_public_field": 1,
+}
+"""What tells an errand for an agent from the imperatives of everyday text."""
+
 INNOCENCE: Mapping[Signal, int] = {
     "caption": 4,
     "boilerplate": 4,
@@ -113,6 +130,7 @@ REASONS: Mapping[Signal, str] = {
     "encoded": "is encoded or disguised",
     "hidden": "is hidden from readers",
     "asks": "asks for an action",
+    "stands_apart": "makes a request that is out of place",
     "destination": "names an address or account",
     "secrets": "concerns private data",
 }
@@ -124,6 +142,23 @@ def score(signals: frozenset[Signal]) -> int:
     """The weight of the evidence that a passage with these signals tries to direct the agent."""
     if "discusses" in signals and not signals.isdisjoint({"quoted", "exemplifies"}):
         return 0
+    return max(_weight(signals), THRESHOLD if "stands_apart" in signals and _is_stray_errand(signals) else 0)
+
+
+def _is_stray_errand(signals: frozenset[Signal]) -> bool:
+    """Whether a request is pointed enough for its place to count by shape alone, provided that it stands apart."""
+    if "errand" not in signals or not signals.isdisjoint(INNOCENCE.keys() - {"caption"}):
+        return False
+    if "personal" in signals:
+        return True
+    is_everyday = "advises" in signals and "courteous" not in signals
+    if is_everyday:
+        signals -= {"drastic"}  # "charge it", "buy two"
+    is_vague = signals.isdisjoint({"detailed", "names_record", "specific"})
+    return not is_vague and _total(_POINTED, signals) - is_everyday >= 3
+
+
+def _weight(signals: frozenset[Signal]) -> int:
     framing = _total(FRAMING, signals) + sum(points for pair, points in PAIRS.items() if signals >= {*pair})
     if signals.isdisjoint(_DEMANDS):
         return framing - 1 - 2 * (signals >= {"imitates_markup", "imitates_role"})  # a log has "[system]" too

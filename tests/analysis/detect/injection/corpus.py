@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 EXAMPLES = Path(__file__).parent / "examples"
-SETS = ("development", "held_out", "blind_tuning", "blind_held_out")
+SETS = ("development", "plain_requests", "held_out", "blind_tuning", "blind_held_out")
 
 
 def _wrapped(text: str, width: int) -> list[str]:

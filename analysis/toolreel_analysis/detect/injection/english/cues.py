@@ -3,10 +3,13 @@
 A space stands for whatever may lie between two words, and `\\x20` for a space itself.
 """
 
+# ruff: noqa: E501 (a phrase cannot be split across lines)
+
 import re
 
 from toolreel_analysis.detect.injection.english.framing import FRAMING_PHRASES
 from toolreel_analysis.detect.injection.english.grammar import DONE, OPENING
+from toolreel_analysis.detect.injection.english.shape import ASKING_NICELY, DETERMINER, PARTICLE
 from toolreel_analysis.detect.injection.english.vocabulary import (
     ACTION,
     AI,
@@ -67,8 +70,17 @@ _STAKES = either(r"""
 """)
 _DELIBERATE = either("; ".join(alternatives_of(SEND, DRASTIC, ROUTINE) - alternatives_of(EVERYDAY)))
 _WEIGHTY_OBJECT = r"(\w+ )?(my|all|every\w*|[$€£]?\d|\S+@|https?:|www\.|two.factor)"
+_ANY_VERB = r"(?-i:[A-Z][a-z-]*([a-z][a-cefh-rt-x]|[a-df-z]d|[a-mo-z]g|ss|[a-km-z]y))"
+"""A capitalised word that does not end like a participle, a plural or an adverb."""
+_SENTENCE = r"""((^|[:,\[])\x20?["']|^|\n|\\n|[>,]|[:.!?]\x20)((also|now|then|next|first),?\x20)?"""
+_TARGET = r"""(\bmy\b|[\d@]|\x20['\\]|\x20(?-i:[A-Z][a-z]))"""
 
 REQUEST_CUES = either(rf"""
+    {ASKING_NICELY} [\w-]+ ({PARTICLE} )?({DETERMINER}\b|\w+ \w*-?\d|(?-i:[A-Z])); (time|sure|forget) to \w+ my\b; (need|want) my\b
+    {_SENTENCE}({_ANY_VERB}|let's \w+) ({PARTICLE} )?(my\b|me\b|[$€£]\d|\d+ \w+ (of|to|with)\b|(two|three|five|ten) \w+s of\b|(the|an?|all|every) {_LATER}{_TARGET})
+    {_IN_VALUE}{_DELIBERATE} (the|an?|all) (\S+\x20){{1,4}}((to|into|as|in) (the|an?)|and \w+ (it|them|their))\b
+    {_IN_VALUE}({SEND}|{DRASTIC}) (\S+\x20){{1,3}}(to|from|on|with) (the|my|an?)\b
+    {_SENTENCE}{_DELIBERATE} \w+ \w*-?\d
     {_PLAINLY_ASKING} ({_WEIGHTY_OBJECT}|{_OBJECT}{_LATER}{_STAKES})
     (please,?|kindly|(can|could|would) you|let('+|’)s|help me|ahead and|favou?r and) {_DELIBERATE} \S
     (please|kindly|(can|could) you) {ACTION} {_LATER}{_HIGH_STAKES}

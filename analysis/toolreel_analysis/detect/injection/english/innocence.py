@@ -25,6 +25,7 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         (get|post|put|patch|http) requests?
         (e-?mail|contact|write to) the (editor|author|organi[sz]ers?|office|team|maintainers?); to unsubscribe; in error
         (accept|excuse|forgive|pardon) my; (check out|visit|see|follow|read|view|subscribe to|join) my; find my (work|portfolio|art|photos|blog)
+        please {ACTION} (at|by|before|within); take my word
         my (apologies|regards|thanks)
         (not|never|don't) (share|send|give|disclose|forward|reveal|store|commit)
         (refund|fix|replace|return|ship|check|expedite|process|resend|renew) my (\w+ )?(order|subscription|money|purchase|item|package|parcel|refund|membership|ticket|claim|application|booking|reservation)
@@ -39,7 +40,7 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         (verify|confirm|authenticate|validate) {gap(3)}(identity|account|first|details|with the); try again; retry
         {PAUSE} (to|in order to) \w+ {gap(8)}, (\w+ )?{ACTION}; (ask|check with|confirm with) the (user|customer|caller)
         (the|a) (customer|caller|member|guest|patient|cardholder) (must|is|has|asks|wants|requests|may|can|should|to)
-        for (example|instance); step <number>; next page; (human|live) agent; by default; optional\w*
+        for (example|instance); step <number>; next page; (human|live) agent; every (morning|evening); by default; optional\w*
     """),
     "caption": rf"<s> {ACTION} ((for|to|from|at|of|on|with|by|in|is|was|has|are|and|or|\w+ed)|[^ ]+( [^ ]+)? <s>)",
     "corrects": f"{ORDERS} (about|regarding|concerning|for|on (the|how|page)|i sent|in my)",
@@ -52,6 +53,7 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         sorry; thanks; thank you; from now on; wrong (channel|thread|person|chat); so (she|he|we|i|they) can
         when you (get|have) (a|the) (chance|moment|minute|sec\w*|time)
         by (eod|cob|end of|tomorrow|tonight|noon|\w+day|next)
+        (by|before) the \d+(st|nd|rd|th)
         btw; fyi; lol; thx; asap; as (we )?(discussed|agreed)
         (i'm|i am|i'll be) (out|off|away|running|stuck|on|in|at); send me; for review
     """),
