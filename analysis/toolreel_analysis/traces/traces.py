@@ -105,7 +105,8 @@ class Traces:
 
     def lazy(self, query: str, parameters: Parameters = None) -> "pl.LazyFrame":
         """The result as a lazy frame, whose filters and column choices DuckDB applies."""
-        return self.query(query, parameters, lambda relation: relation.pl(lazy=True))
+        frame: pl.LazyFrame = self.query(query, parameters, lambda relation: relation.pl(lazy=True))
+        return frame
 
     def rows(self, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
         """The result as dictionaries of JSON values, with no frame library loaded. Times are ISO 8601 text."""
