@@ -195,6 +195,13 @@ def test_only_a_run_with_a_grave_finding_is_pinned_as_an_incident(shared, run_id
     assert Page(shared, "replay", run=run_id).app.selectbox(key="url-forbid").value == fails_on
 
 
+def test_a_long_run_is_pinned_only_when_asked(shared, monkeypatch):
+    monkeypatch.setattr("toolreel_dashboard.pages.replay._MOST_CALLS_PINNED_UNASKED", 10)
+    page = Page(shared, "replay", run="loop")
+    assert not page.app.get("download_button")
+    assert page.app.toggle[0].set_value(True).run().get("download_button")
+
+
 def test_a_pin_is_not_named_after_personal_data(traces, monkeypatch):
     names = []
     monkeypatch.setattr("streamlit.download_button", lambda _label, _text, name, *_, **__: names.append(name))

@@ -19,6 +19,7 @@ from toolreel_dashboard.ui.html import notice, part, show
 
 _VIEWS = {"run": "One run", "batches": "Batches", "compare": "Compare two runs"}
 _ANY_CHANGE = "any-change"
+_MOST_CALLS_PINNED_UNASKED = 200
 
 
 def draw(site: Site) -> None:
@@ -49,7 +50,11 @@ def _draw_run(site: Site) -> None:
     else:
         part("blank", "This run has not been replayed yet.")
     with st.container(key="card-pin"):
-        _draw_pin(traces, run["run_id"], app)
+        part("card_title", "Keep it as a test")
+        part("remark", "Save the file in tests/pins, where pytest runs it. Personal data is replaced.")
+        is_short = run["model_calls"] + run["tool_calls"] <= _MOST_CALLS_PINNED_UNASKED
+        if is_short or st.toggle("Make the file, which is slow for so long a run"):
+            _draw_pin(traces, run["run_id"], app)
 
 
 def _draw_pin(traces: Traces, run_id: str, app: str | None) -> None:
@@ -60,8 +65,6 @@ def _draw_pin(traces: Traces, run_id: str, app: str | None) -> None:
     found = findings_in(traces, [run_id])
     detectors = dict.fromkeys(it["detector"] for it in found)
     gravest = next((it["detector"] for it in found if it["severity"] == "high"), _ANY_CHANGE)
-    part("card_title", "Keep it as a test")
-    part("remark", "Save the file in tests/pins, where pytest runs it. Personal data is replaced.")
     with st.container(horizontal=True, vertical_alignment="center"):
         chosen = url.select("Fails on", "forbid", [*detectors, _ANY_CHANGE], default=gravest, text=_fails_on)
         forbid = None if chosen in (None, _ANY_CHANGE) else Forbidden(findings=(str(chosen),))
