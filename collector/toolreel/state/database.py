@@ -48,6 +48,13 @@ class Database:
 
         return self._is_postgres or sqlite.file_in(self.location).exists()
 
+    def scrub(self) -> None:
+        """Leave no copy of deleted rows in SQLite's log. PostgreSQL's are for its own vacuum."""
+        from toolreel.state import sqlite
+
+        if not self._is_postgres and self.exists():
+            sqlite.empty_log(self.location)
+
     @contextmanager
     def transaction(self, lock: str = "") -> Iterator[Execute]:
         """Commit the block's statements together, one block at a time for each `lock`. Raises StateUnavailable."""

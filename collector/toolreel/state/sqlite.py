@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from toolreel.state.database import WAIT_SECONDS, Execute, Rows, StateUnavailable
@@ -80,6 +80,18 @@ def transaction(folder: str, schema: tuple[str, ...], lock: str) -> Iterator[Exe
         raise StateUnavailable(f"{file_in(folder)}: {error}") from error
     finally:
         _turn.release()
+
+
+def empty_log(folder: str) -> None:
+    """SQLite does this by itself only when the last process disconnects."""
+    file = file_in(folder)
+    try:
+        with _turn, closing(sqlite3.connect(file, timeout=WAIT_SECONDS)) as connection:
+            [(is_busy, _, _)] = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    except sqlite3.Error as error:
+        raise StateUnavailable(f"{file}: {error}") from error
+    if is_busy:
+        raise StateUnavailable(f"{file} stayed in use for {WAIT_SECONDS} seconds, so its log still holds erased text")
 
 
 @atexit.register

@@ -53,3 +53,4 @@ def erase_runs(config: Config, run_ids: Iterable[str]) -> None:
                 f"WHERE {among}",
                 batch,
             )
+    database.scrub()

@@ -255,3 +255,17 @@ def test_a_result_that_another_conversation_also_got_outlives_both_their_spans(s
     for run_id in ("first", "other"):
         prune(traces.config, [run_id])
         assert replay(traces, "second").verdict == "same"
+
+
+def test_the_ledgers_log_is_emptied_while_an_application_has_it_open(store, tmp_path, traces):
+    script = """
+        from toolreel.testing import ScriptedModel, call
+        model = ScriptedModel(lambda it: "Done." if it.calls else call("note", text="Zebulon"))
+        toolreel.Agent(model.client(), model="claude-sonnet-5-6", tools=[note]).run("Hello", run_id="r")
+        pause()
+    """
+    with application(store, script) as live:
+        live.until_paused()
+        assert "Zebulon" in everything_under(f"{store}.state")
+        prune(traces.config, ["r"])
+        assert "Zebulon" not in everything_under(tmp_path)

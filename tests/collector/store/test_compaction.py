@@ -82,9 +82,9 @@ def test_no_merge_goes_far_past_its_memory_budget(store, monkeypatch):
 def test_history_that_several_processes_stored_is_kept_once(store, traces):
     chat = Chat("chat")
     for turn in range(3):
-        seams.configure(store=store)  # which forgets what is stored, as another worker would
+        seams.configure(store=store)
         chat.say(f"turn-{turn}", f"topic {turn}")
-    seams.shut_down()
+        seams.shut_down()  # which forgets what is stored, as the end of a worker would
     said, repeats = traces.messages(), "SELECT count(*) - count(DISTINCT digest) AS n FROM history WHERE run_id IS NULL"
     assert traces.rows(repeats) != [{"n": 0}]
     compact(traces.store)
