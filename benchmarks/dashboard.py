@@ -38,7 +38,7 @@ def pages(store: Path, size: str, longest: str) -> list[Row]:
     visits = {
         "Overview": ("/", OVERVIEW_DRAWN),
         "Findings": ("/findings", ".st-key-card-finding pre"),
-        "Runs": ("/runs", ".pager:has-text('runs')"),
+        "Runs": ("/runs", "table:has-text('Agent and model')"),
         "Run": (f"/run?id={run_id}", ".thread .notice"),
         "Tools": ("/tools", "h2:text('Definition changes')"),
         "Replay": ("/replay", "h2:text('Choose a run')"),
