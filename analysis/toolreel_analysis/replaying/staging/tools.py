@@ -78,9 +78,7 @@ class Tools:
 
     def _take(self, call: ToolCall, waiting: list[Span]) -> Span | None:
         stage, live = self._stage, call.span
-        lane = stage.lanes.get(call.run.id)
-        ran = (span for span in waiting if span.outcome not in NEVER_RAN or not stage.has_app)
-        likely = sorted(ran, key=lambda span: (span.call_id != live.call_id, span.run_id != lane))
+        likely = self._likeliest_first(call, waiting)
         recorded = self._equal(live, likely) or self._same_action(live, likely)
         may_reuse = recorded is None and stage.off_script and live.side_effect == "read"
         if may_reuse and (again := self._equal(live, self._used_of(live)[::-1])) is not None:
@@ -100,6 +98,16 @@ class Tools:
         self._used.append(nearest)
         stage.made(call.run, nearest)
         return nearest
+
+    def _likeliest_first(self, call: ToolCall, waiting: list[Span]) -> list[Span]:
+        stage, live = self._stage, call.span
+        lane = stage.lanes.get(call.run.id)
+        ran = (span for span in waiting if span.outcome not in NEVER_RAN or not stage.has_app)
+        if (first := next(ran, None)) is None:
+            return []
+        if first.arguments == live.arguments and first.run_id == lane and live.call_id in (None, first.call_id):
+            return [first]  # the usual case; ranking them all each time would make a long run cost its square
+        return sorted([first, *ran], key=lambda span: (span.call_id != live.call_id, span.run_id != lane))
 
     def _accept(self, recorded: Span, live: Span) -> bool:
         """Note how the arguments differ. True if they do not, or only in what is ignored."""
