@@ -1,5 +1,6 @@
 """A read-only SQL console."""
 
+import functools
 from typing import get_args
 
 import streamlit as st
@@ -51,8 +52,10 @@ def _draw_answer(answer: console.Answer) -> None:
         view = url.switch("View", "view", _VIEWS)
         cut = "; there are more, which `toolreel sql` gives" if answer.is_cut else ""
         part("remark", f"{formats.counted(len(table), 'row')} in {formats.duration(answer.seconds * 1000)}{cut}")
-        st.download_button("CSV", lambda: console.as_csv(table), "query.csv", "text/csv", icon=":material/download:")
-        st.download_button("Parquet", lambda: console.as_parquet(table), "query.parquet", icon=":material/download:")
+        # A rerun would replace the function that makes the file while the browser is still asking for it.
+        download = functools.partial(st.download_button, icon=":material/download:", on_click="ignore")
+        download("CSV", lambda: console.as_csv(table), "query.csv", "text/csv")
+        download("Parquet", lambda: console.as_parquet(table), "query.parquet")
     if view == "table":
         st.dataframe(table, hide_index=True, placeholder="NULL")
     else:
