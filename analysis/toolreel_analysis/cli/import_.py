@@ -22,7 +22,7 @@ def command(
 
     Importing twice changes nothing. A bad record is named by file and line, and the good ones are kept.
     """
-    from toolreel.importers.documents import STDIN, expand
+    from toolreel.importers.files import STDIN, expand
     from toolreel.importers.importer import import_files
 
     if not sources and sys.stdin.isatty():

@@ -2,22 +2,18 @@
 
 import fcntl
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from toolreel.config import Config
-from toolreel.errors import ToolreelError
-from toolreel.importers.chat import ChatLog
-from toolreel.importers.documents import Document, read_documents
-from toolreel.importers.tracers import read_spans
+from toolreel.importers.chat import ImportedRun
+from toolreel.importers.conversion import convert
+from toolreel.importers.files import read_pieces
 from toolreel.otel.formats.foreign import Batch, Foreign
 from toolreel.otel.intake.intake import Intake, Receipt
-from toolreel.record.recorder import Recorder
-from toolreel.spans.span import Span
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
-from toolreel.store.records import MemorySink, Record
 
 KnownRuns = Callable[[], dict[str, str | None]]
 """Gives each run id in the store, with its content digest if it was imported from a log."""
@@ -43,35 +39,36 @@ def import_files(
     store = Store(config.store)
     store.create()
     with _only_importer(store), closing(Journal(store)) as journal:
-        importer = _Importer(Recorder(config, MemorySink()), journal, known_runs())
-        for file in files:
-            for document in read_documents(file, advance):
-                importer.take(document)
+        importer = _Importer(config, journal, known_runs())
+        pieces = (piece for file in files for piece in read_pieces(file, advance))
+        for place, converted in convert(pieces, config):
+            importer.take(place, converted)
         importer.finish()
     return importer.report
 
 
 class _Importer:
-    def __init__(self, recorder: Recorder, journal: Journal, known: dict[str, str | None]) -> None:
+    def __init__(self, config: Config, journal: Journal, known: dict[str, str | None]) -> None:
         self.report = ImportReport()
-        self._recorder, self._journal, self._known = recorder, journal, known
-        self._intake = Intake(recorder.config, journal, live=False)
+        self._journal, self._known = journal, known
+        self._intake = Intake(config, journal, live=False)
+        self._shared: set[tuple[int, str]] = set()
+        """The prompts and tool lists that each generation of the journal has."""
         self._spans: list[Foreign] = []
         self._runs: set[str] = set()
         self._resent: set[str] = set()
 
-    def take(self, document: Document) -> None:
-        try:
-            if document.problem is not None:
-                raise ToolreelError(document.problem)
-            if (batch := read_spans(document.value)) is None:
-                self._take_log(ChatLog(document.value, self._recorder.redactor))
-            else:
-                self._take_spans(batch, document.place)
-        except ToolreelError as error:
-            self.report.problems.append(f"{document.place}: {error}")
-        except RecursionError:
-            self.report.problems.append(f"{document.place}: is nested too deeply")
+    def take(self, place: str, converted: ImportedRun | Batch | str) -> None:
+        if isinstance(converted, str):
+            self.report.problems.append(f"{place}: {converted}")
+        elif isinstance(converted, Batch):
+            self._take_spans(converted, place)
+        elif converted.id not in self._known:
+            self._take_run(converted)
+        elif self._known[converted.id] == converted.digest:
+            self.report.unchanged += 1
+        else:
+            self.report.problems.append(f"{place}: the store already has a run {converted.id!r} with other content")
 
     def finish(self) -> None:
         """A trace may be spread over documents and files, so other tracers' spans are written last."""
@@ -91,24 +88,23 @@ class _Importer:
         self.report.problems += receipt.refused
         self._resent |= receipt.resent
         self._runs.update(span.run_id for span in receipt.settled)
-        self._count_calls(receipt.settled)
+        self._count_calls([span.outcome for span in receipt.settled if span.kind == "tool"])
 
-    def _take_log(self, log: ChatLog) -> None:
-        if log.run_id in self._known:
-            if self._known[log.run_id] != log.digest:
-                raise ToolreelError(f"the store already has a run {log.run_id!r} with other content")
-            self.report.unchanged += 1
-            return
-        records = log.records(self._recorder)
-        self._journal.append(records)
-        self._known[log.run_id] = log.digest
+    def _take_run(self, run: ImportedRun) -> None:
+        generation = self._journal.generation
+        shared = {(generation, entry.digest): entry for entry in run.shared}
+        if lacking := [entry for key, entry in shared.items() if key not in self._shared]:
+            self._journal.append(lacking)
+            self._shared.update(shared)
+        self._journal.append(run.records)
+        self._known[run.id] = run.digest
         self.report.runs += 1
-        self._count_calls(records)
+        self._count_calls(run.outcomes)
 
-    def _count_calls(self, records: Sequence[Record]) -> None:
-        outcomes = [record.outcome for record in records if isinstance(record, Span) and record.kind == "tool"]
-        self.report.unanswered += outcomes.count("unanswered")
-        self.report.calls += len(outcomes) - outcomes.count("unanswered")
+    def _count_calls(self, outcomes: list[str | None]) -> None:
+        unanswered = outcomes.count("unanswered")
+        self.report.unanswered += unanswered
+        self.report.calls += len(outcomes) - unanswered
 
 
 @contextmanager

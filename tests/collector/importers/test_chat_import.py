@@ -4,8 +4,13 @@ import json
 import pytest
 
 from tests.support import stored_text
-from toolreel.importers import documents
-from toolreel.importers.documents import read_documents
+from toolreel.importers import files
+from toolreel.importers.documents import documents
+from toolreel.importers.files import read_pieces
+
+
+def read(file):
+    return [document for piece in read_pieces(file) for document in documents(piece)]
 
 
 def use(call_id, name, **arguments):
@@ -126,21 +131,21 @@ PRETTY = json.dumps([OPENAI, ANTHROPIC], indent=2)
 )
 def test_however_a_file_was_saved_it_reads_the_same(tmp_path, data):
     (tmp_path / "log").write_bytes(data)
-    assert [document.value for document in read_documents("log")] == [OPENAI, ANTHROPIC]
+    assert [value for _, value in read("log")] == [OPENAI, ANTHROPIC]
 
 
 def test_a_truncated_file_keeps_what_came_before(tmp_path):
     (tmp_path / "a.json").write_text(PRETTY[:-40])
     (tmp_path / "b.gz").write_bytes(gzip.compress(LINES.encode())[:-9])
-    first, cut = read_documents("a.json")
-    assert (first.value, cut.place) == (OPENAI, f"a.json:{PRETTY[:-40].rstrip().count(chr(10)) + 1}")
-    assert "cannot be read" in list(read_documents("b.gz"))[-1].problem
+    (_, first), (cut, _) = read("a.json")
+    assert (first, cut.place) == (OPENAI, f"a.json:{PRETTY[:-40].rstrip().count(chr(10)) + 1}")
+    assert "cannot be read" in list(read_pieces("b.gz"))[-1].problem
 
 
 def test_an_oversized_record_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "MAX_DOCUMENT", 100)
+    monkeypatch.setattr(files, "MAX_DOCUMENT", 100)
     (tmp_path / "a.jsonl").write_text('{"a": 1}\n' + LINES)
-    assert [document.problem for document in read_documents("a.jsonl")][:2] == [None, documents._TOO_LARGE]
+    assert [piece.problem for piece in read_pieces("a.jsonl")][:2] == [None, files._TOO_LARGE]
 
 
 def test_the_real_runs_import_with_their_published_counts(cli, corpus, traces):

@@ -1,0 +1,68 @@
+"""From pieces of text to what the importer writes. It needs nothing but the config, so any process can do it."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from toolreel.config import Config
+from toolreel.errors import ToolreelError
+from toolreel.importers.chat import ImportedRun, import_log
+from toolreel.importers.documents import Piece, documents
+from toolreel.importers.tracers import read_spans
+from toolreel.otel.formats.foreign import Batch
+from toolreel.redaction.redactor import Redactor
+from toolreel.values.codec import Json
+from toolreel.workers import cores, in_workers
+
+Converted = tuple[str, ImportedRun | Batch | str]
+"""A document's place, with its run, another tracer's spans, or why it is refused."""
+
+_CHUNK = 1 << 20
+_CHUNKS_WORTH_WORKERS = 8
+_MOST_WORKERS = 4
+"""The one process that reads and seals keeps up with no more."""
+
+
+def convert(pieces: Iterable[Piece], config: Config) -> Iterator[Converted]:
+    """In the order given. A large input is spread over worker processes."""
+    chunks = _chunks(pieces)
+    first = list(itertools.islice(chunks, _CHUNKS_WORTH_WORKERS))
+    chunks, job = itertools.chain(first, chunks), _Converter(config)
+    if len(first) < _CHUNKS_WORTH_WORKERS or cores() == 1:
+        converted = itertools.chain.from_iterable(map(job, chunks))
+    else:
+        converted = in_workers(job, chunks, min(cores(), _MOST_WORKERS))
+    return itertools.chain.from_iterable(converted)
+
+
+def _chunks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    chunk: list[Piece] = []
+    size = 0
+    for piece in pieces:
+        chunk.append(piece)
+        if (size := size + len(piece.text)) >= _CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+class _Converter:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def __call__(self, chunk: list[Piece]) -> Iterator[list[Converted]]:
+        found = (document for piece in chunk for document in documents(piece))
+        yield [(piece.place, piece.problem or self._convert(value)) for piece, value in found]
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor.from_config(self._config)
+
+    def _convert(self, document: Json) -> ImportedRun | Batch | str:
+        try:
+            return read_spans(document) or import_log(document, self._config, self._redactor)
+        except ToolreelError as error:
+            return str(error)
+        except RecursionError:
+            return "is nested too deeply"
