@@ -1,4 +1,4 @@
-"""Untrusted trace text, made inert for where it is shown."""
+"""Text for people to read. What comes from a trace is made inert for where it is shown."""
 
 import re
 
@@ -18,6 +18,12 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def inert_cell(text: str) -> str:
+def csv_cell(value: object) -> object:
     """For a spreadsheet: a leading quote keeps what looks like a formula from being one."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if _FORMULA.match(value) else value)
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Literal
 
 from toolreel.values.codec import dumps
-from toolreel_analysis.text import inert_cell, one_line, printable
+from toolreel_analysis.text import csv_cell, one_line, printable
 
 Format = Literal["table", "jsonl", "csv"]
 Row = Mapping[str, object]
@@ -18,6 +18,8 @@ Row = Mapping[str, object]
 _WIDEST = 120
 _NARROWEST = 24
 _QUIET_SECONDS = 2.0
+_HEAD_ROWS = 50
+_C1_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x80, 0xA0), 0x2028, 0x2029)}
 
 
 def say(message: str) -> None:
@@ -32,10 +34,18 @@ def print_rows(
         sys.stdout.writelines(_json_line(row) for row in rows)
     elif output == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([map(inert_cell, columns)] if header else [])
-        writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
+        writer.writerows([map(csv_cell, columns)] if header else [])
+        writer.writerows([csv_cell(_flat(row[column])) for column in columns] for row in rows)
     else:
         sys.stdout.writelines(islice(_table(list(rows), brief or columns), 0 if header else 2, None))
+
+
+def print_head(rows: Sequence[tuple[object, ...]], output: Format, columns: Sequence[str]) -> None:
+    """Print all the rows, or as a table only the first."""
+    shown = rows[:_HEAD_ROWS] if output == "table" else rows
+    print_rows((dict(zip(columns, row, strict=True)) for row in shown), output, columns)
+    if len(shown) < len(rows):
+        say(f"…and {len(rows) - len(shown):,} more, which --format jsonl lists.")
 
 
 @contextmanager
@@ -67,13 +77,8 @@ def _json_line(row: Row) -> str:
     return (line if line.isascii() else line.translate(_C1_ESCAPES)) + "\n"
 
 
-_C1_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x80, 0xA0), 0x2028, 0x2029)}
-
-
-def _csv_cell(value: object) -> object:
-    if isinstance(value, list | dict):
-        return dumps(value)
-    return printable(inert_cell(value)) if isinstance(value, str) else value
+def _flat(value: object) -> object:
+    return dumps(value) if isinstance(value, list | dict) else value
 
 
 def _table_cell(value: object) -> str:

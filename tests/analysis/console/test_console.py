@@ -92,3 +92,10 @@ def test_odd_types_and_repeated_names_survive_export(traces):
 def test_no_cell_or_header_is_a_formula_and_numbers_stay_numbers():
     table = pa.table({"=1": ["=SUM(A1)", " @cmd", "a\x1b[0m"], "n": [-1, 2, None]})
     assert as_csv(table) == "'=1,n\n'=SUM(A1),-1\n' @cmd,2\na\\x1b[0m,\n"
+
+
+def test_times_that_python_cannot_hold_are_exported(traces):
+    query = """SELECT 'infinity'::TIMESTAMPTZ, 'infinity'::TIMESTAMP, '-infinity'::DATE, '12000-01-01'::DATE,
+        '2027-01-02 03:04:05+01'::TIMESTAMPTZ, NULL::TIMESTAMP"""
+    [_, row] = csv.reader(io.StringIO(as_csv(run_query(traces, query).table)))
+    assert row == ["infinity", "infinity", "'-infinity", "12000-01-01", "2027-01-02 02:04:05+00", ""]
