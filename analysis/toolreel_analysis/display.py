@@ -36,12 +36,10 @@ def finding_html(finding: Mapping[str, Any]) -> str:
 
 
 def run_html(recording: Recording) -> str:
-    run, calls = (recording.own("run") or recording.spans)[-1], timeline(recording)
+    run, cost, calls = recording.head, recording.cost_usd, timeline(recording)
     status = run.outcome if run.kind == "run" else None
-    model = next((span.model for span in recording.spans if span.model), None)
-    cost = sum(span.cost_usd or 0 for span in recording.spans)
     facts = _muted(
-        run.agent, model, _duration(run) if run.kind == "run" else None, formats.money(cost) if cost else None
+        run.agent, recording.model, _duration(run) if run.kind == "run" else None, formats.money(cost) if cost else None
     )
     rows = [_timeline_row(item) for item in calls[:_MOST_ROWS]]
     if len(calls) > _MOST_ROWS:

@@ -6,7 +6,7 @@ from toolreel_analysis.browse.cache import Row, rows
 from toolreel_analysis.browse.passages import details_of
 from toolreel_analysis.browse.runs import GRAVEST_FIRST, Listing, paged
 from toolreel_analysis.traces.selection import Selection
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import among, literal
 from toolreel_analysis.traces.traces import Traces
 
 
@@ -42,7 +42,7 @@ def findings_in(traces: Traces, run_ids: Iterable[str]) -> list[Row]:
     """Those that are not false alarms."""
     return rows(
         traces,
-        f"""FROM findings WHERE run_id IN (SELECT unnest({literal(sorted(run_ids))}::VARCHAR[]))
+        f"""FROM findings WHERE {among("run_id", sorted(run_ids))}
         AND status != 'false_alarm' ORDER BY {GRAVEST_FIRST}, started_at, finding_id""",
     )
 
@@ -53,13 +53,13 @@ def calls_of(traces: Traces, finding: Row, *, limit: int = 3) -> list[Row]:
     if not ids:
         return []
     runs = {finding["run_id"], details_of(finding).get("first_run_id") or finding["run_id"]}
-    scope = f"run_id IN ({', '.join(map(literal, sorted(runs)))})"
+    scope = among("run_id", sorted(runs))
     if finding["conversation_id"]:
         scope += f" OR conversation_id = {literal(finding['conversation_id'])}"
     return rows(
         traces,
         f"""SELECT * EXCLUDE (attributes) FROM tool_calls
-        WHERE span_id IN ({", ".join(map(literal, ids))}) AND ({scope})
+        WHERE {among("span_id", ids)} AND ({scope})
         ORDER BY started_at, seq""",
     )
 

@@ -35,9 +35,7 @@ class Reading:
 
     @cached_property
     def system(self) -> str:
-        recording = self.story.recording
-        digest = next((span.system_digest for span in recording.spans if span.system_digest), None)
-        return text_of(recording.history.value(digest)) if digest else ""
+        return text_of(self.story.recording.system)
 
     @cached_property
     def findings_at(self) -> dict[str | None, list[Row]]:

@@ -8,7 +8,7 @@ from toolreel_analysis.browse.cache import Row, rows
 from toolreel_analysis.browse.trends import FAILED, WHEN
 from toolreel_analysis.detect.view import SEVERITIES
 from toolreel_analysis.traces.selection import Selection
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import among, literal
 from toolreel_analysis.traces.traces import Traces
 
 T = TypeVar("T")
@@ -126,16 +126,16 @@ def _matching(search: str) -> str:
 def _described(traces: Traces, runs: list[Row]) -> list[Row]:
     if not runs:
         return []
-    among = f"run_id IN ({', '.join(literal(run['run_id']) for run in runs)})"
+    listed = among("run_id", (run["run_id"] for run in runs))
     said = rows(
         traces,
         f"""SELECT run_id, arg_min(left(text, 200), (seq, position)) AS text FROM messages
-        WHERE {among} AND role = 'user' AND date >= '{min(run["date"] for run in runs)}' GROUP BY run_id""",
+        WHERE {listed} AND role = 'user' AND date >= '{min(run["date"] for run in runs)}' GROUP BY run_id""",
     )
     found = rows(
         traces,
         f"""SELECT run_id, detector, severity, count(*) AS findings, arg_min(span_id, finding_id) AS span_id
-        FROM findings WHERE {among} AND status != 'false_alarm'
+        FROM findings WHERE {listed} AND status != 'false_alarm'
         GROUP BY run_id, detector, severity ORDER BY {GRAVEST_FIRST}, detector""",
     )
     openings = {row["run_id"]: row["text"] for row in said}

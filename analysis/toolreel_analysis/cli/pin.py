@@ -8,6 +8,7 @@ import typer
 
 from toolreel.errors import ToolreelError
 from toolreel_analysis.cli.options import (
+    AgentOption,
     ConfigOption,
     FindingOption,
     FormatOption,
@@ -33,7 +34,7 @@ def command(
     output: FormatOption = "table",
     since: SinceOption = None,
     until: UntilOption = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
+    agent: AgentOption = None,
     tag: TagOption = None,
     finding: FindingOption = None,
     where: WhereOption = None,

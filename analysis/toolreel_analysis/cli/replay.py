@@ -8,7 +8,9 @@ import typer
 
 from toolreel.errors import ToolreelError
 from toolreel_analysis.cli.options import (
+    AgentOption,
     ConfigOption,
+    ConversationOption,
     FindingOption,
     SinceOption,
     StoreOption,
@@ -44,8 +46,8 @@ def command(
     app: Annotated[str | None, _option("MODULE:FUNCTION", "The code to run. Default: our own loop.", "--app")] = None,
     since: SinceOption = None,
     until: UntilOption = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
-    conversation: Annotated[str | None, typer.Option(help="Only this conversation's runs.")] = None,
+    agent: AgentOption = None,
+    conversation: ConversationOption = None,
     tag: TagOption = None,
     finding: FindingOption = None,
     where: WhereOption = None,
@@ -79,7 +81,8 @@ def command(
 ) -> None:
     """Run today's code against recorded runs, offline, and report what would be different."""
     from toolreel_analysis.cluster import ray_map
-    from toolreel_analysis.replaying.batch.many import replay_many, select_runs
+    from toolreel_analysis.replaying.batch.choosing import select_runs
+    from toolreel_analysis.replaying.batch.many import replay_many
 
     traces = open_traces(store, config)
     selection = Selection(
@@ -139,8 +142,8 @@ def _fork(step: int | None, result: str | None, tool: str | None, message: str |
 
 def _report(results: Iterable["ReplayResult"], output: Format) -> tuple[str, int]:
     """Print the formats that have a row for each run. Returns the text of the others, and how many runs failed."""
-    from toolreel_analysis.replaying import Summary, explain
     from toolreel_analysis.replaying.formats import markdown_report, text_report, write_junit
+    from toolreel_analysis.replaying.report import Summary, explain
 
     summary = Summary()
     latest: list[ReplayResult] = []

@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from toolreel_analysis.cli.options import (
+    AgentOption,
     ConfigOption,
+    ConversationOption,
     FindingOption,
     FormatOption,
     SinceOption,
@@ -27,8 +29,8 @@ def command(
     output: FormatOption = "table",
     since: SinceOption = None,
     until: UntilOption = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
-    conversation: Annotated[str | None, typer.Option(help="Only this conversation's runs.")] = None,
+    agent: AgentOption = None,
+    conversation: ConversationOption = None,
     status: Annotated[str | None, typer.Option(help="Only runs that ended so, such as error.")] = None,
     tool: Annotated[str | None, typer.Option(help="Only runs that called this tool.")] = None,
     tag: TagOption = None,

@@ -12,7 +12,7 @@ import typer
 from toolreel.spans.span import Span
 from toolreel_analysis.cli.options import ConfigOption, StoreOption, open_traces
 from toolreel_analysis.text import one_line, printable
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import among, literal
 
 if TYPE_CHECKING:
     from toolreel_analysis.traces.recording import Recording
@@ -38,7 +38,7 @@ def command(
         ids = [row["run_id"] for row in traces.rows(f"{turns} GROUP BY run_id ORDER BY min(seq), run_id")]
         recordings = list(traces.recordings(ids)) or [traces.run(run_id)]
     members = sorted({span.run_id for recording in recordings for span in recording.spans})
-    findings = traces.rows(f"FROM findings WHERE run_id IN (SELECT unnest({literal(members)}))")
+    findings = traces.rows(f"FROM findings WHERE {among('run_id', members)}")
     for recording in recordings:
         text = "\n".join(_Transcript(recording, findings, None if full else _CUT).lines())
         typer.echo(text + "\n", color=sys.stdout.isatty())
@@ -58,8 +58,8 @@ class _Transcript:
 
         recording = self._recording
         yield typer.style(printable(self._heading()), bold=True)
-        if prompt := next((span.system_digest for span in recording.spans if span.system_digest), None):
-            yield self._labelled("system", text_of(recording.history.value(prompt)))
+        if prompt := text_of(recording.system):
+            yield self._labelled("system", prompt)
         for item in timeline(recording):
             if isinstance(item, Said):
                 yield self._labelled(item.role, item.text)
@@ -74,17 +74,16 @@ class _Transcript:
             yield from map(self._finding, findings)
 
     def _heading(self) -> str:
-        spans = self._recording.spans
-        run = (self._recording.own("run") or spans)[-1]
-        started = spans[0].started_at
+        recording = self._recording
+        run, started = recording.head, recording.spans[0].started_at
         facts = [
-            f"Run {self._recording.run_id}",
+            f"Run {recording.run_id}",
             run.agent,
             run.outcome if run.kind == "run" else None,
             run.conversation_id and f"conversation {run.conversation_id}",
-            next((span.model for span in spans if span.model), None),
+            recording.model,
             f"{datetime.fromtimestamp(started / 1e6, UTC):%Y-%m-%d %H:%M:%S} UTC" if started else None,
-            f"${cost:.4f}" if (cost := sum(span.cost_usd or 0 for span in spans)) else None,
+            f"${cost:.4f}" if (cost := recording.cost_usd) else None,
         ]
         return " · ".join(one_line(fact, 200) for fact in facts if fact)
 

@@ -54,7 +54,7 @@ def command(
 def _print_contracts(name: str, store: str | None, config: Path | None, output: Format) -> None:
     from toolreel.testing.checks import interfaces_of, tool_problems
     from toolreel.tools.tool import registered
-    from toolreel_analysis.replaying.driving.app import import_object
+    from toolreel_analysis.replaying.driving.loading import import_object
 
     tools = import_object(name)
     if callable(tools):  # an entrypoint's tools are those that importing it declared

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import toolreel
-from toolreel.loop import ToolError
 from toolreel_analysis.demo.shop import ORDERS, Order
 
 Record = dict[str, object]
@@ -82,7 +81,9 @@ TOOLS = (search_orders, get_order, track_shipment, issue_refund, send_email)
 
 def _find(order_id: str) -> Order:
     if order_id not in ORDERS:
-        raise ToolError(f"There is no order {order_id}.", code="not_found", hint="Search by the customer's email.")
+        raise toolreel.ToolError(
+            f"There is no order {order_id}.", code="not_found", hint="Search by the customer's email."
+        )
     return ORDERS[order_id]
 
 

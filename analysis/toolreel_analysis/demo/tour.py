@@ -11,14 +11,16 @@ import typer
 from toolreel_analysis.cli.output import print_rows
 from toolreel_analysis.demo.store import demo_config, fill
 from toolreel_analysis.demo.tickets import DAYS
+from toolreel_analysis.detect.view import SEVERITIES
 from toolreel_analysis.replaying import ReplayResult, explain, replay_many
+from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.traces.traces import Traces
 
 _APP = "toolreel_analysis.demo.app"
-_FINDINGS = """
+_FINDINGS = f"""
 SELECT detector, arg_max(severity, rank) AS severity, count(*) AS found, arg_max(run_id, rank) AS run_id,
     arg_max(summary, rank) AS example
-FROM (SELECT *, (list_position(['low', 'medium', 'high'], severity), run_id) AS rank FROM findings)
+FROM (SELECT *, (list_position({literal(SEVERITIES)}, severity), run_id) AS rank FROM findings)
 GROUP BY detector ORDER BY max(rank)[1] DESC, found DESC, detector
 """
 

@@ -11,7 +11,8 @@ from toolreel.errors import ToolreelError
 from toolreel_analysis.pinning.check import accept, check
 from toolreel_analysis.pinning.pin import Pin, read_pin
 from toolreel_analysis.pytest_plugin import ACCEPTED
-from toolreel_analysis.replaying import load_app, missing_arguments
+from toolreel_analysis.replaying.driving.app import missing_arguments
+from toolreel_analysis.replaying.driving.loading import load_app
 from toolreel_analysis.text import printable
 
 
@@ -49,11 +50,11 @@ def _problem(request: pytest.FixtureRequest) -> str | None:
 
 def _app(pin: Pin, config: pytest.Config) -> Any:
     """The pin's own, else the one configured for its agent, else for all. Only an imported log may have none."""
-    spans = pin.recording.own("run") or pin.recording.spans
+    run = pin.recording.head
     lines = (line.rpartition("=") for line in config.getini("toolreel_app"))
     configured = {agent.strip(): app.strip() for agent, _, app in lines}
-    app = pin.app or configured.get(spans[-1].agent or "") or configured.get("")
-    if app is None and (spans[-1].source != "import" or pin.forbid is not None):
+    app = pin.app or configured.get(run.agent or "") or configured.get("")
+    if app is None and (run.source != "import" or pin.forbid is not None):
         raise ToolreelError(
             "The pin names no code to run, so it would test nothing of yours. Pin it with --app MODULE:NAME, or set "
             "toolreel_app = MODULE:NAME among pytest's settings."

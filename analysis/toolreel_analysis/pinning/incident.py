@@ -55,7 +55,7 @@ def offences(forbid: Forbidden, recording: Recording, config: Config) -> list[Of
 
 def require_offences(forbid: Forbidden, recording: Recording, config: Config) -> list[Offence]:
     """The offences of the recorded run, which must break every rule: one that it keeps would test nothing."""
-    require_known(forbid.findings, (it.name for it in load_detectors(config) if it.name[0] != "_"), place="forbid")
+    require_known(forbid.findings, (it.name for it in load_detectors(config)), place="forbid")
     found = offences(forbid, recording, config)
     broken = {offence.rule for offence in found}
     kept = [f"{name!r} finds nothing in it, taken alone" for name in forbid.findings if name not in broken]

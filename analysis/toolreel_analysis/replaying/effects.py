@@ -1,11 +1,11 @@
-"""What two runs did differently to the world, and what they cost."""
+"""What two runs did differently to the world."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from toolreel.config import Config
 from toolreel.spans.span import Span
 from toolreel.values.codec import JsonObject, loads
-from toolreel_analysis.replaying.result import Change, EffectChange, Totals
+from toolreel_analysis.replaying.result import Change, EffectChange
 from toolreel_analysis.replaying.tape import NEVER_RAN
 
 
@@ -64,23 +64,6 @@ def identity_arguments(before: Span, after: Span, config: Config) -> tuple[JsonO
 def is_same_action(before: Span, after: Span, config: Config) -> bool:
     identities = identity_arguments(before, after, config)
     return identities is not None and identities[0] == identities[1]
-
-
-def totals_of(spans: Sequence[Span]) -> Totals:
-    models = [span for span in spans if span.kind == "model"]
-    counts = [
-        count
-        for span in models
-        for count in (span.input_tokens, span.cache_read_tokens, span.cache_write_tokens, span.output_tokens)
-        if count is not None
-    ]
-    costs = [span.cost_usd for span in models if span.outcome == "ok"]
-    return Totals(
-        steps=len(models),
-        tool_calls=sum(span.kind == "tool" and span.outcome != "unanswered" for span in spans),
-        tokens=sum(counts) if counts else None,
-        cost_usd=None if not costs or None in costs else round(sum(filter(None, costs)), 10),
-    )
 
 
 def _writes(spans: Iterable[Span], config: Config) -> list[Span]:

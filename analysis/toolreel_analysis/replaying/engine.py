@@ -17,15 +17,8 @@ from toolreel.config import Config, OtelConfig, load_config
 from toolreel.history.reader import MissingHistory
 from toolreel.record.scope import scope
 from toolreel.spans.cost import load_prices
-from toolreel_analysis.replaying.driving.app import (
-    App,
-    invocations,
-    invoke,
-    load_app,
-    name_of_app,
-    run_name_of,
-    starts_for,
-)
+from toolreel_analysis.replaying.driving.app import invocations, invoke, starts_for
+from toolreel_analysis.replaying.driving.loading import App, load_app, name_of_app, run_name_of
 from toolreel_analysis.replaying.driving.own_loop import OwnLoop
 from toolreel_analysis.replaying.findings import compare_findings
 from toolreel_analysis.replaying.options import Options

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import TextIO
 from xml.sax.saxutils import escape, quoteattr
 
-from toolreel_analysis.replaying.report import Summary, explain, runs
+from toolreel_analysis.replaying.report import Summary, explain
 from toolreel_analysis.replaying.result import ReplayResult
-from toolreel_analysis.text import one_line, printable
+from toolreel_analysis.text import counted, one_line, printable
 
 _CAUSES_IN_FULL = 10
 _IDS_SHOWN = 5
@@ -20,9 +20,10 @@ _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 def text_report(summary: Summary) -> str:
     """The totals, each cause with its count, and one run in full for each of the commonest."""
     causes = summary.causes
-    width = max((len(runs(cause.count)) for cause in causes), default=0)
+    width = max((len(counted(cause.count, "run")) for cause in causes), default=0)
     table = [
-        f"{runs(it.count):>{width}}  {it.verdict:<12}  {one_line(it.cause, _WIDTH)}  ({_ids(it.run_ids, it.count)})"
+        f"{counted(it.count, 'run'):>{width}}  {it.verdict:<12}  "
+        f"{one_line(it.cause, _WIDTH)}  ({_ids(it.run_ids, it.count)})"
         for it in causes
     ]
     remarks = [one_line(remark, _WIDTH) for remark in summary.remarks()]

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from toolreel_analysis.replaying.result import Difference, EffectChange, ReplayResult, Totals, Verdict, excerpts
-from toolreel_analysis.text import one_line, printable
+from toolreel_analysis.differences import excerpts
+from toolreel_analysis.replaying.result import Difference, EffectChange, ReplayResult, Totals, Verdict
+from toolreel_analysis.text import counted, one_line, printable
 
 _EXAMPLES = 20
 _WIDTH = 200
@@ -62,25 +63,17 @@ class Summary:
     def headline(self) -> str:
         counts = ", ".join(f"{self.verdicts[it]:,} {it}" for it in ("same", "diverged", "unreplayable"))
         spent = f" Spent ${self.spent_usd:,.4f} on the live model." if self.spent_usd else ""
-        return f"{runs(self.verdicts.total())} replayed: {counts}.{spent}"
+        return f"{counted(self.verdicts.total(), 'run')} replayed: {counts}.{spent}"
 
     def remarks(self) -> list[str]:
         """Effects, findings, ignored differences and notes, each with the number of runs that it holds for."""
-        lines = [f"{runs(count)}: {remark}" for remark, count in self._remarks.most_common()]
+        lines = [f"{counted(count, 'run')}: {remark}" for remark, count in self._remarks.most_common()]
         if controls := self._controls:
             lines.append(
-                f"A write changed in {controls['trial']} of {runs(controls['runs'])}, "
+                f"A write changed in {controls['trial']} of {counted(controls['runs'], 'run')}, "
                 f"and in {controls['control']} of the control runs, where nothing was changed."
             )
         return lines
-
-
-def group_by_cause(results: Iterable[ReplayResult]) -> list[Cause]:
-    return Summary(results).causes
-
-
-def runs(count: int) -> str:
-    return f"{count:,} run{'s' * (count != 1)}"
 
 
 def explain(result: ReplayResult) -> str:

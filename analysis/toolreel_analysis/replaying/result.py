@@ -1,11 +1,11 @@
 """What a replay found. Every text in it is redacted."""
 
-import difflib
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from toolreel.values.codec import JsonObject
+from toolreel_analysis.differences import excerpts, line_differences
 
 if TYPE_CHECKING:
     from toolreel_analysis.traces.recording import Recording
@@ -20,7 +20,6 @@ Kind = Literal[
 Change = Literal["added", "dropped", "altered", "unreached"]
 
 ABSENT = "(absent)"
-_CONTEXT = 60
 _DIFF_LINES = 60
 
 
@@ -49,8 +48,7 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
         before, after = (ABSENT if it is None else it for it in (self.recorded, self.replayed))
         if "\n" not in before + after:
             return "- {}\n+ {}".format(*excerpts(before, after))
-        lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm=""))[2:]
-        shown = ["  …" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines[1:]]
+        shown = line_differences(before, after)
         return "\n".join(shown[:_DIFF_LINES] + ["  …"] * (len(shown) > _DIFF_LINES))
 
 
@@ -133,20 +131,3 @@ class ReplayResult(msgspec.Struct, kw_only=True):
 
     def __repr__(self) -> str:
         return f"<ReplayResult {self.run_id!r}: {self.verdict}{f' ({self.reason})' if self.reason else ''}>"
-
-
-def excerpts(before: str, after: str, *, context: int = _CONTEXT) -> tuple[str, str]:
-    """Two texts without most of what they share at either end."""
-    head = _shared_length(before, after)
-    tail = _shared_length(before[head:][::-1], after[head:][::-1])
-    start = max(head - context, 0)
-
-    def cut(text: str) -> str:
-        end = min(len(text) - tail + context, start + 20 * context)
-        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
-
-    return cut(before), cut(after)
-
-
-def _shared_length(one: str, other: str) -> int:
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

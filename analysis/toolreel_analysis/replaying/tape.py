@@ -12,7 +12,7 @@ from toolreel.spans.span import Span
 from toolreel.values.codec import Json, JsonObject, loads
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import Dialect, Request
-from toolreel_analysis.replaying.staging.rebuild import exception_of
+from toolreel_analysis.replaying.staging.exceptions import exception_of
 from toolreel_analysis.traces.recording import Recording
 
 WRAPPERS = ("wrapper", "toolbox")

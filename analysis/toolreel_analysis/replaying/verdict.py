@@ -10,10 +10,11 @@ import msgspec
 from toolreel.spans.span import Span
 from toolreel.tools.tool import registered
 from toolreel.values.codec import Json, loads
-from toolreel_analysis.replaying.effects import effect_changes, totals_of
+from toolreel_analysis.differences import excerpts
+from toolreel_analysis.replaying.effects import effect_changes
 from toolreel_analysis.replaying.matching.compare import MISSING, Mismatch
 from toolreel_analysis.replaying.options import MODEL
-from toolreel_analysis.replaying.result import ABSENT, Difference, EffectChange, Ending, ReplayResult, excerpts
+from toolreel_analysis.replaying.result import ABSENT, Difference, EffectChange, Ending, ReplayResult, Totals
 from toolreel_analysis.replaying.staging.judge import Unreplayable
 from toolreel_analysis.replaying.staging.session import Session
 from toolreel_analysis.replaying.staging.stage import Stage, name_of
@@ -56,8 +57,8 @@ def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> 
         ignored=list(judge.ignored.values()),
         effects=effects if differences else [],
         stopped=stage.stopped,
-        before=totals_of(stage.tape.spans),
-        after=totals_of(live),
+        before=_totals(stage.tape.spans),
+        after=_totals(live),
         spent_usd=session.live_model.spent,
         ending=ending,
         notes=judge.notes + ([f"It could not go on: {refusal}"] if refusal and differences else []),
@@ -183,3 +184,20 @@ def _recording(session: Session, run_id: str) -> Recording:
     spans = sorted(sink.spans.values(), key=lambda span: span.seq)
     is_known = any(span.run_id == run_id for span in spans)
     return Recording(run_id if is_known or not spans else spans[0].run_id, spans, sink.history, {})
+
+
+def _totals(spans: Sequence[Span]) -> Totals:
+    models = [span for span in spans if span.kind == "model"]
+    counts = [
+        count
+        for span in models
+        for count in (span.input_tokens, span.cache_read_tokens, span.cache_write_tokens, span.output_tokens)
+        if count is not None
+    ]
+    costs = [span.cost_usd for span in models if span.outcome == "ok"]
+    return Totals(
+        steps=len(models),
+        tool_calls=sum(span.kind == "tool" and span.outcome != "unanswered" for span in spans),
+        tokens=sum(counts) if counts else None,
+        cost_usd=None if not costs or None in costs else round(sum(filter(None, costs)), 10),
+    )

@@ -12,9 +12,9 @@ from toolreel.history.reader import History
 from toolreel.spans.span import Kind, Span
 from toolreel.store.records import Entry, Table
 from toolreel.store.schema import columns
-from toolreel.values.codec import JsonObject
+from toolreel.values.codec import Json, JsonObject
 from toolreel_analysis.traces.connection import Connection
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import among
 
 R = TypeVar("R", Span, Entry)
 
@@ -47,6 +47,27 @@ class Recording:
         """The run's spans of one kind, without those of nested runs."""
         return [span for span in self.spans if span.kind == kind and span.run_id == self.run_id]
 
+    @property
+    def head(self) -> Span:
+        """The run span of the latest attempt or, where there is none, the last span."""
+        return (self.own("run") or self.spans)[-1]
+
+    @property
+    def model(self) -> str | None:
+        """The first that was asked for."""
+        return next((span.model for span in self.spans if span.model), None)
+
+    @property
+    def cost_usd(self) -> float:
+        """Of the calls whose cost is known."""
+        return sum(span.cost_usd or 0 for span in self.spans)
+
+    @property
+    def system(self) -> Json:
+        """The first system prompt, as it was sent."""
+        digest = next((span.system_digest for span in self.spans if span.system_digest), None)
+        return digest and self.history.value(digest)
+
     def context(self, span: Span) -> list[JsonObject]:
         """The messages that the model saw in a call, with the history that the server held for it put back."""
         by_response = {it.response_id: it for it in self.spans if it.response_id}
@@ -58,9 +79,9 @@ class Recording:
 
 
 def load_recordings(connection: Connection, run_ids: Sequence[str]) -> list[Recording]:
-    spans = _select(connection, Span, "spans", _among("run_id", run_ids))
+    spans = _select(connection, Span, "spans", among("run_id", run_ids))
     roots = {span.root_run_id or span.run_id for span in spans}
-    nested = _select(connection, Span, "spans", f"{_among('root_run_id', roots)} AND NOT {_among('run_id', run_ids)}")
+    nested = _select(connection, Span, "spans", f"{among('root_run_id', roots)} AND NOT {among('run_id', run_ids)}")
     by_run: dict[str, list[Span]] = defaultdict(list)
     children: dict[str | None, set[str]] = defaultdict(set)
     for span in (*spans, *nested):
@@ -69,10 +90,10 @@ def load_recordings(connection: Connection, run_ids: Sequence[str]) -> list[Reco
             children[span.parent_run_id].add(span.run_id)
 
     by_thread: dict[str | None, list[Entry]] = defaultdict(list)
-    for entry in _select(connection, Entry, "history", _among("thread_id", _threads((*spans, *nested)))):
+    for entry in _select(connection, Entry, "history", among("thread_id", _threads((*spans, *nested)))):
         by_thread[entry.thread_id].append(entry)
     shared = _select(
-        connection, Entry, "history", f"thread_id IS NULL AND {_among('digest', _shared((*spans, *nested)))}"
+        connection, Entry, "history", f"thread_id IS NULL AND {among('digest', _shared((*spans, *nested)))}"
     )
     by_digest = {entry.digest: entry for entry in shared}
 
@@ -100,16 +121,17 @@ def _add_inherited_results(connection: Connection, recordings: list[Recording]) 
         for recording in recordings
     ]
     if wanted := set().union(*lacking):
-        query = f"SELECT result_digest, result FROM spans WHERE kind = 'tool' AND {_among('result_digest', wanted)}"
+        query = f"SELECT result_digest, result FROM spans WHERE kind = 'tool' AND {among('result_digest', wanted)}"
         found = dict(connection.sql(query).fetchall())
         for recording, digests in zip(recordings, lacking, strict=True):
             recording.inherited_results.update({digest: found[digest] for digest in digests & found.keys()})
 
 
 def _family(run_id: str, children: dict[str | None, set[str]]) -> list[str]:
-    family = [run_id]
+    family, seen = [run_id], {run_id}
     for member in family:
-        family += children[member].difference(family)
+        family += children[member] - seen
+        seen |= children[member]
     return family
 
 
@@ -119,11 +141,6 @@ def _threads(spans: Iterable[Span]) -> set[str]:
 
 def _shared(spans: Iterable[Span]) -> set[str]:
     return {digest for span in spans for digest in (span.system_digest, span.tools_digest) if digest}
-
-
-def _among(column: str, values: Iterable[str]) -> str:
-    listed = ", ".join(map(literal, values))
-    return f"{column} IN ({listed})" if listed else "false"
 
 
 def _select(connection: Connection, record: type[R], table: Table, condition: str) -> list[R]:

@@ -8,12 +8,6 @@ import duckdb
 from toolreel.values.codec import loads
 
 
-def json_lines(relation: duckdb.DuckDBPyRelation) -> Iterator[str]:
-    """One JSON object per row."""
-    lines = relation.set_alias("_row").project("to_json(_row)::VARCHAR")
-    for (line,) in lines.fetchall():
-        yield line
-
-
 def json_rows(relation: duckdb.DuckDBPyRelation) -> Iterator[dict[str, Any]]:
-    return map(loads, json_lines(relation))
+    lines = relation.set_alias("_row").project("to_json(_row)::VARCHAR").fetchall()
+    return (loads(line) for (line,) in lines)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from toolreel.errors import ToolreelError
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import among, literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Selection:
             if value is not None
         ]
         if self.run_ids:
-            conditions.append(f"run_id IN ({', '.join(map(literal, self.run_ids))})")
+            conditions.append(among("run_id", self.run_ids))
         if self.where:
             conditions.append(f"({self.where}\n)")
         return f"FROM runs WHERE {' AND '.join([period(self.since, self.until), *conditions])}"

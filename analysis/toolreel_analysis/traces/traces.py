@@ -114,6 +114,9 @@ class Traces:
 
         return self.query(query, parameters, lambda relation: list(json_rows(relation)))
 
+    def tuples(self, query: str, parameters: Parameters = None) -> list[tuple[Any, ...]]:
+        return self.query(query, parameters, lambda relation: relation.fetchall())
+
     def query(self, query: str, parameters: Parameters, fetch: "Callable[[duckdb.DuckDBPyRelation], T]") -> T:
         """What `fetch` makes of a query's result."""
 

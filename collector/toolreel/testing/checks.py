@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from toolreel.loop.toolbox import Toolbox, ToolLike
+from toolreel.testing.apis.anthropic_messages import previous_id
 from toolreel.testing.model import ScriptedModel
 from toolreel.testing.wire import Json
 
@@ -56,7 +57,8 @@ def assert_tools_sent(sent: ScriptedModel | Iterable[Json], tools: "Tools") -> N
         sent: The scripted model that was called, or request bodies.
         tools: What the requests should have offered.
     """
-    requests = [it for it in (sent.requests if isinstance(sent, ScriptedModel) else sent) if not _is_continued(it)]
+    bodies = sent.requests if isinstance(sent, ScriptedModel) else sent
+    requests = [it for it in bodies if not previous_id(it)]  # the server holds the tools of the others
     if not requests:
         raise AssertionError("No request went out.")
     interfaces = interfaces_of(tools)
@@ -70,11 +72,6 @@ def assert_tools_sent(sent: ScriptedModel | Iterable[Json], tools: "Tools") -> N
                 raise AssertionError(f"Request {number} offered {tool.name} without strict: true.")
         if repr(request.get("tools")) != repr(requests[0].get("tools")):
             raise AssertionError(f"The tools of request {number} differ from the first's, which defeats the cache.")
-
-
-def _is_continued(request: Json) -> bool:
-    """The server holds the tools of such a request."""
-    return bool((request.get("thread") or {}).get("previous_message_id"))
 
 
 def _problems(tool: "Interface") -> Iterable[str]:

@@ -8,6 +8,7 @@ import streamlit as st
 from toolreel_analysis import charts
 from toolreel_analysis.browse import findings, formats, runs, tools, trends
 from toolreel_analysis.browse.cache import Row
+from toolreel_analysis.text import counted
 from toolreel_dashboard.site import Site
 from toolreel_dashboard.ui import panels, period, url
 from toolreel_dashboard.ui.html import show
@@ -90,7 +91,7 @@ def _tiles(now: Row, before: Row | None, scope: dict[str, str | None]) -> list[T
         Tile(
             label="Runs",
             value=formats.count(now["runs"]),
-            note=formats.counted(now["tool_calls"], "tool call"),
+            note=counted(now["tool_calls"], "tool call"),
             link=url.link("runs", **scope),
             change=change("runs"),
             more_is_worse=False,
@@ -98,14 +99,14 @@ def _tiles(now: Row, before: Row | None, scope: dict[str, str | None]) -> list[T
         Tile(
             label="Failed runs",
             value=formats.percent(now["failure_rate"]),
-            note=formats.counted(now["failed"], "run") if now["ended"] else "no status recorded",
+            note=counted(now["failed"], "run") if now["ended"] else "no status recorded",
             link=url.link("runs", status=runs.ANY_FAILURE, **scope),
             change=change("failure_rate"),
         ),
         Tile(
             label="Tool errors",
             value=formats.percent(now["error_rate"]),
-            note=formats.counted(now["tool_errors"], "call"),
+            note=counted(now["tool_errors"], "call"),
             link=url.link("runs", order="errors", **scope),
             change=change("error_rate"),
         ),
@@ -119,7 +120,7 @@ def _tiles(now: Row, before: Row | None, scope: dict[str, str | None]) -> list[T
         Tile(
             label="Cost",
             value=formats.money(now["cost_usd"]),
-            note=f"{formats.counted(now['unpriced'], 'run')} unpriced" if now["unpriced"] else "all runs priced",
+            note=f"{counted(now['unpriced'], 'run')} unpriced" if now["unpriced"] else "all runs priced",
             link=url.link("runs", order="costliest", **scope),
             change=change("cost_usd"),
         ),

@@ -1,7 +1,6 @@
 """Replay a run and pin it, browse batches by cause, and compare two runs."""
 
 import shlex
-from collections import Counter
 from pathlib import Path
 
 import streamlit as st
@@ -87,7 +86,8 @@ def _fails_on(choice: str) -> str:
 
 
 def _draw_batches(site: Site) -> None:
-    from toolreel_analysis.replaying import batch_ids, group_by_cause, read_results
+    from toolreel_analysis.replaying.batch.stored import batch_ids, read_results
+    from toolreel_analysis.replaying.report import Summary
 
     config = site.traces.config
     if not (batches := batch_ids(config)):
@@ -100,8 +100,8 @@ def _draw_batches(site: Site) -> None:
     if not results:
         part("blank", "There is no such batch.")
         return
-    verdicts = Counter(result.verdict for result in results)
-    show("replay_batch", results=results, verdicts=verdicts, causes=group_by_cause(results))
+    summary = Summary(results)
+    show("replay_batch", results=results, verdicts=summary.verdicts, causes=summary.causes)
 
 
 def _batch_name(batch_id: str) -> str:
@@ -113,7 +113,7 @@ def _batch_name(batch_id: str) -> str:
 
 
 def _draw_comparison(site: Site) -> None:
-    from toolreel_analysis.replaying import compare_effects
+    from toolreel_analysis.replaying.effects import compare_effects
 
     first, second = st.columns(2)
     with first:

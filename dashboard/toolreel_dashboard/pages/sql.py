@@ -9,6 +9,7 @@ from toolreel_analysis import charts, console
 from toolreel_analysis.browse import formats
 from toolreel_analysis.browse.schema import EXAMPLES, schema
 from toolreel_analysis.charts.frames import MOST_POINTS, Mark
+from toolreel_analysis.text import counted
 from toolreel_analysis.traces.traces import QueryError
 from toolreel_dashboard.site import Site
 from toolreel_dashboard.ui import panels, url
@@ -51,7 +52,7 @@ def _draw_answer(answer: console.Answer) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         view = url.switch("View", "view", _VIEWS)
         cut = "; there are more, which `toolreel sql` gives" if answer.is_cut else ""
-        part("remark", f"{formats.counted(len(table), 'row')} in {formats.duration(answer.seconds * 1000)}{cut}")
+        part("remark", f"{counted(len(table), 'row')} in {formats.duration(answer.seconds * 1000)}{cut}")
         # A rerun would replace the function that makes the file while the browser is still asking for it.
         download = functools.partial(st.download_button, icon=":material/download:", on_click="ignore")
         download("CSV", lambda: console.as_csv(table), "query.csv", "text/csv")

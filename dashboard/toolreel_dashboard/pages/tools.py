@@ -8,7 +8,7 @@ from toolreel.state import writes_in_doubt
 from toolreel_analysis import charts
 from toolreel_analysis.browse import formats, runs, tools
 from toolreel_analysis.browse.cache import Row
-from toolreel_analysis.browse.differences import line_differences
+from toolreel_analysis.differences import line_differences
 from toolreel_dashboard.site import Site
 from toolreel_dashboard.ui import panels, period, url
 from toolreel_dashboard.ui.html import show

@@ -5,7 +5,6 @@ import importlib
 import ipaddress
 import os
 import secrets
-import socket
 import threading
 
 import streamlit as st
@@ -16,6 +15,7 @@ from toolreel.errors import ToolreelError
 from toolreel_analysis import Traces
 from toolreel_analysis.browse.runs import latest_activity
 from toolreel_analysis.browse.steady import SteadyTraces
+from toolreel_analysis.cli.listening import listen, url_of
 from toolreel_analysis.cli.output import say
 from toolreel_dashboard.server.gate import Gate
 from toolreel_dashboard.server.options import OPTIONS
@@ -38,9 +38,9 @@ def serve(traces: Traces, *, host: str, port: int, app: str | None) -> None:
 
         shell.draw(site)
 
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        say(f"The dashboard for {traces.config.store} is at http://{f'[{host}]' if ':' in host else host}:{port}")
+        say(f"The dashboard for {traces.config.store} is at {url_of(host, listener)}")
         if token is None and not ipaddress.ip_address(address).is_loopback:
             token = secrets.token_urlsafe(24)
             say(f"Other machines can reach it, so it asks for this token (or set {TOKEN_VARIABLE}): {token}")
@@ -50,15 +50,6 @@ def serve(traces: Traces, *, host: str, port: int, app: str | None) -> None:
         server = uvicorn.Server(uvicorn.Config(gate, log_level="warning", timeout_graceful_shutdown=1))
         with contextlib.suppress(KeyboardInterrupt):
             server.run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise ToolreelError(
-            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port or --host."
-        ) from error
 
 
 def _warm_up(traces: Traces) -> None:

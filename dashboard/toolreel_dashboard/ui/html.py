@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from toolreel_analysis.browse import formats
 from toolreel_analysis.browse.passages import details_of, excerpt, suspicious_passages
-from toolreel_analysis.text import one_line, printable
+from toolreel_analysis.text import counted, one_line, printable
 from toolreel_dashboard.ui import url
 
 
@@ -49,7 +49,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {
     function.__name__: function
     for function in (
-        *(formats.count, formats.counted, formats.percent, formats.money, formats.duration, formats.size),
+        *(formats.count, counted, formats.percent, formats.money, formats.duration, formats.size),
         *(formats.moment, formats.words, formats.pretty, formats.tone, one_line),
     )
 }

@@ -87,6 +87,6 @@ import sys
 
 def test_modules():
     loaded = {name for name in sys.modules if "toolreel" in name}
-    assert loaded == {"toolreel_analysis", "toolreel_analysis.pytest_plugin"}
+    assert loaded == {"toolreel_analysis", "toolreel_analysis.lazy", "toolreel_analysis.pytest_plugin"}
 """)
     assert "1 passed" in run_pytest(status=0)

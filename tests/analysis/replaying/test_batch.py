@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from toolreel import ToolreelError
-from toolreel_analysis.replaying import Summary, erase_runs, read_results, replay_many
+from toolreel_analysis.replaying import erase_runs, read_results, replay_many
 from toolreel_analysis.replaying.formats import markdown_report, write_junit
+from toolreel_analysis.replaying.report import Summary
 
 APP = '''
 import os, time

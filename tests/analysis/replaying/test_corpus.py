@@ -10,7 +10,8 @@ import openai
 import pytest
 
 import toolreel
-from toolreel_analysis.replaying import Summary, replay_many, replay_recording
+from toolreel_analysis.replaying import replay_many, replay_recording
+from toolreel_analysis.replaying.report import Summary
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the SDKs' models do not know every recorded shape

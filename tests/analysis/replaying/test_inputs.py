@@ -17,7 +17,8 @@ from tests.analysis.replaying.shop import Shop
 from toolreel import determinism
 from toolreel.testing import call
 from toolreel_analysis import replay
-from toolreel_analysis.replaying import missing_arguments, replay_recording
+from toolreel_analysis.replaying import replay_recording
+from toolreel_analysis.replaying.driving.app import missing_arguments
 
 KEY = "sk-ant-" + "a1B2" * 6
 

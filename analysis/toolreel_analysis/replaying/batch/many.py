@@ -10,15 +10,13 @@ from functools import partial
 from typing import Any
 
 from toolreel.errors import ToolreelError
+from toolreel_analysis.replaying.batch.choosing import sizes_of
 from toolreel_analysis.replaying.batch.job import Chunk, Job
 from toolreel_analysis.replaying.batch.stored import ResultWriter
-from toolreel_analysis.replaying.batch.workers import Worker
-from toolreel_analysis.replaying.driving.app import load_app, run_name_of
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.result import ReplayResult
 from toolreel_analysis.spreading import Map, thread_map
 from toolreel_analysis.traces.selection import Selection
-from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.traces.traces import Traces
 
 _CHUNK_RUNS = 400
@@ -57,7 +55,7 @@ def replay_many(
         raise ToolreelError("A batch runs in other processes, so name its application as 'module:function'")
     if spread is not None and chosen.calls_model:
         raise ToolreelError("The spend cap cannot be kept on a cluster, so a live model is for local workers only")
-    sizes = _sizes(traces, runs if isinstance(runs, Selection | None) else list(runs))
+    sizes = sizes_of(traces, runs if isinstance(runs, Selection | None) else list(runs))
     moment = datetime.now(UTC)
     job = Job(
         id=f"{moment:%Y%m%dT%H%M%S.%f}-{secrets.token_hex(2)}",
@@ -87,47 +85,8 @@ def replay_many(
             yield from results
 
 
-def select_runs(traces: Traces, selection: Selection, app: str | None) -> tuple[list[str], int]:
-    """The chosen runs that an application can replay, and how many others were left out. Named runs never are.
-
-    With an application, a nested run is covered by the run around it, and another agent's run is not its business.
-    """
-    run_ids = list(_sizes(traces, selection))
-    if app is None or selection.run_ids or not run_ids:
-        return run_ids, 0
-    rows = traces.rows(f"SELECT run_id, parent_run_id, agent FROM ({selection.query()})")
-    chosen = {row["run_id"] for row in rows}
-    kept = {row["run_id"] for row in rows if row["parent_run_id"] not in chosen}
-    if len({row["agent"] for row in rows}) > 1:
-        with closing(Worker()) as worker:
-            [name] = worker.stream(_name_of_runs, app, lambda: None)
-        its = traces.rows(f"SELECT run_id, root_run_id FROM spans WHERE kind = 'run' AND agent = {literal(name)}")
-        roots = {row["root_run_id"] or row["run_id"] for row in its}
-        around = {row["run_id"] for row in rows if row["agent"] == name or row["run_id"] in roots}
-        kept = (kept & around) or kept
-    return [run_id for run_id in run_ids if run_id in kept], len(run_ids) - len(kept)
-
-
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _name_of_runs(app: str) -> list[str | None]:
-    return [run_name_of(load_app(app))]
-
-
-def _sizes(traces: Traces, runs: Selection | list[str] | None) -> dict[str, int]:
-    """The number of model calls in each run, oldest first, so that a chunk's runs lie close together in the store."""
-    if runs == []:
-        return {}
-    selection = Selection(run_ids=runs) if isinstance(runs, list) else runs or Selection()
-    query = f"SELECT run_id, model_calls FROM ({selection.query()}) ORDER BY started_at, run_id"
-    sizes: dict[str, int] = dict(traces.query(query, None, lambda relation: relation.fetchall()))
-    if unknown := [it for it in selection.run_ids if it not in sizes]:
-        known = traces.rows(f"SELECT run_id FROM ({Selection(run_ids=unknown).query()})")
-        for run_id in sorted(set(unknown) - {row["run_id"] for row in known}):
-            raise ToolreelError(f"There is no run {run_id!r} in {traces.config.store}. `toolreel runs` lists them.")
-    return sizes
 
 
 def _chunked(sizes: dict[str, int], workers: int) -> Iterator[list[str]]:

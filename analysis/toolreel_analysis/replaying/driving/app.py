@@ -1,29 +1,21 @@
-"""Finds the application, and how the recorded run called it."""
+"""Calls the application as the recorded run did."""
 
 import asyncio
 import functools
-import importlib
 import inspect
-import sys
-import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolreel.errors import ToolreelError
 from toolreel.spans.span import Span
 from toolreel.values.codec import dumps, loads
 from toolreel.values.plain import revive
-from toolreel_analysis.replaying.staging.fence import fenced
-from toolreel_analysis.replaying.staging.judge import Judge, Stopped, Unreplayable
+from toolreel_analysis.replaying.driving.loading import App, is_agent, run_name_of
+from toolreel_analysis.replaying.staging.judge import Judge, Unreplayable
 from toolreel_analysis.replaying.staging.rebuild import OPAQUE, as_declared
 from toolreel_analysis.replaying.staging.threads import settle_tasks
 from toolreel_analysis.replaying.tape import Tape, attempt_of, attributes_of
 from toolreel_analysis.traces.recording import Recording
-
-App = Any
-"""A function (sync, async or a generator of either kind), an Agent, or `module:function`."""
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _signature_of = functools.lru_cache(maxsize=8)(inspect.signature)  # a batch asks once for each run
@@ -35,49 +27,6 @@ class Invocation(NamedTuple):
     arguments: dict[str, Any]
     missing: list[str]
     """Required parameters for which there is no value."""
-
-
-def load_app(name: str) -> App:
-    """Import an application. If importing it would call a model or a tool, that is stopped."""
-    with fenced() as threads:
-        threads.add(threading.current_thread())
-        try:
-            app = import_object(name)
-        except Stopped as stop:
-            advice = 'Put that under `if __name__ == "__main__":`.'
-            raise ToolreelError(f"Cannot load the application {name}: on import, {stop}. {advice}") from None
-        finally:
-            threads.clear()
-    if not callable(app) and not _is_agent(app):
-        raise ToolreelError(f"The application {name} is a {type(app).__name__}, and neither a function nor an Agent")
-    return app
-
-
-def import_object(name: str) -> Any:
-    """Import `module:function`, or `path/to/file.py:function`. Modules are looked for in the current folder too."""
-    module, _, attribute = name.rpartition(":")
-    if not module or not attribute:
-        raise ToolreelError(f"An application is named as module:function, not {name!r}")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).absolute().parent, Path(module).stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    try:
-        return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except (Exception, SystemExit) as error:
-        raise ToolreelError(f"Cannot load the application {name}: {type(error).__name__}: {error}") from error
-
-
-def name_of_app(app: App) -> str:
-    named = app if hasattr(app, "__qualname__") else type(app)
-    return f"{named.__module__}:{named.__qualname__}"
-
-
-def run_name_of(app: App) -> str | None:
-    """The name of the runs that the application records, where it says so."""
-    agent = getattr(app, "__self__", app)
-    return getattr(agent, "name", None) if _is_agent(agent) else getattr(app, "toolreel_entrypoint", None)
 
 
 def missing_arguments(recording: Recording, app: App) -> list[str]:
@@ -157,10 +106,6 @@ async def _finish(value: Any, expects_more: Callable[[], object]) -> object:
         await settle_tasks(expects_more)
 
 
-def _is_agent(app: App) -> bool:
-    return any(kind.__module__.startswith("toolreel.loop") for kind in type(app).__mro__) and hasattr(app, "resume")
-
-
 def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, object]) -> Invocation:
     recorded = revive(loads(start.arguments)) if start and start.arguments else {}
     recorded = recorded if isinstance(recorded, dict) else {}
@@ -172,9 +117,9 @@ def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, ob
             recorded["approve"] = True  # the decision itself is a recorded value
         elif how.get("inherited") and tape.steps:
             recorded["messages"] = loads(dumps(tape.steps[0].request().messages[: how["inherited"]]))
-        if _is_agent(app):
+        if is_agent(app):
             function = getattr(app, how["method"] if how.get("method") in ("stream", "resume") else "run")
-    elif _is_agent(app):
+    elif is_agent(app):
         function, recorded = app.run, {"messages": loads(dumps(tape.steps[0].request().messages))} if tape.steps else {}
     signature = _signature_of(function) if inspect.isfunction(function) else inspect.signature(function)
     parameters = signature.parameters

@@ -9,7 +9,8 @@ import httpx2
 
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
-from toolreel.loop import Agent, Toolbox, Verbatim
+from toolreel.loop import Agent, Toolbox
+from toolreel.loop.verbatim import Verbatim
 from toolreel.record.seams import Answer
 from toolreel.spans.span import Span
 from toolreel.tools.tool import Foreign, Tool

@@ -8,7 +8,7 @@ from toolreel.spans.span import Span
 from toolreel.values.codec import JsonObject
 from toolreel.values.plain import canonical
 from toolreel_analysis.replaying.driving.translate import Translated, is_results
-from toolreel_analysis.replaying.tape import WRAPPERS
+from toolreel_analysis.replaying.tape import WRAPPERS, is_unfinished
 
 _AS_THE_MODEL_SAW_IT = ("import", "derived", "toolbox")
 
@@ -55,7 +55,7 @@ def _answer(step: Translated, use: JsonObject, span: Span | None, block: JsonObj
     span = msgspec.structs.replace(span, call_id=use.get("id"), error_code=None)
     if span.source in (*WRAPPERS, "otlp"):  # these hold what the function was given, which may be more
         span.arguments = canonical(use.get("input"))
-    if span.outcome is None or span.outcome_source in ("pending", "abandoned"):
+    if span.outcome is None or is_unfinished(span):
         span.outcome, span.outcome_source = "unanswered", None
     if block and (span.source not in _AS_THE_MODEL_SAW_IT or span.outcome == "unanswered"):
         span.result = block["content"] if isinstance(block["content"], str) else None

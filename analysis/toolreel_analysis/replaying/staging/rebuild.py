@@ -1,17 +1,17 @@
-"""Recorded values and exceptions as objects again. A trace is data: nothing that it names is imported or called."""
+"""Recorded values as objects again. A trace is data: nothing that it names is imported or called."""
 
-import asyncio
 import functools
 import types
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from toolreel.spans.span import Span
-from toolreel.values.codec import Json, loads
+from toolreel.values.codec import loads
 from toolreel.values.plain import canonical, plain, revive
 from toolreel_analysis.replaying.matching.placeholders import MARK
+from toolreel_analysis.replaying.staging.exceptions import exception_of
 
 OPAQUE = '{"$object":'
 """In recorded JSON, the start of a value of which only the `repr` was kept."""
@@ -43,57 +43,6 @@ def as_declared(value: Any, function: Callable[..., Any] | None, name: str) -> o
         with suppress(TypeError):  # a placeholder stands where the type wants a number or an address
             return getattr(annotation, "model_construct", annotation)(**value)
     return value
-
-
-def exception_of(span: Span) -> BaseException:
-    """An instance of the recorded class if that is loaded, and otherwise of a stand-in with its name.
-
-    Whatever interrupted a call, KeyboardInterrupt included, comes back as CancelledError.
-    """
-    recorded: Json = loads(span.attributes or "{}").get("exception") or {}
-    name, message = str(recorded.get("name") or span.error_code), span.error or ""
-    kind = _loaded_class(str(recorded.get("module")), name)
-    if span.error_code == "cancelled" or (kind is not None and not issubclass(kind, Exception)):
-        return asyncio.CancelledError()
-    args = tuple(revive(recorded.get("args", [message])))
-    if kind is None or (error := _instance(kind, args)) is None:
-        kind, error = Exception, None
-    fields = revive(recorded.get("fields") or {})
-    with suppress(Exception):
-        if error is not None:
-            vars(error).update(fields)
-            if str(error) == message:
-                return error
-    namespace = {"__str__": lambda self: message, "__module__": recorded.get("module"), "__qualname__": name}
-    error = _instance(type(name.rpartition(".")[2].replace("\0", ""), (kind,), namespace), args) or Exception(message)
-    vars(error).update(fields)
-    return error
-
-
-def _instance(kind: type[BaseException], args: tuple[object, ...]) -> BaseException | None:
-    """Made without the class's own constructor."""
-    with suppress(TypeError):
-        error: BaseException = (OSError if issubclass(kind, OSError) else Exception).__new__(kind, *args)
-        error.args = args
-        return error
-    return None
-
-
-def _loaded_class(module: str, name: str) -> type[BaseException] | None:
-    named = [kind for kind in _subclasses(BaseException) if kind.__qualname__ == name and not _is_stand_in(kind)]
-    # A script's classes were recorded under `__main__`, and are imported now.
-    return next((kind for kind in reversed(named) if module in (kind.__module__, "__main__")), None)
-
-
-def _is_stand_in(kind: type) -> bool:
-    return getattr(vars(kind).get("__str__"), "__module__", None) == __name__
-
-
-def _subclasses(kind: type[BaseException]) -> Iterator[type[BaseException]]:
-    stack = [kind]
-    while stack:
-        yield (kind := stack.pop())
-        stack += reversed(type.__subclasses__(kind))
 
 
 def _annotations(function: Callable[..., Any]) -> dict[str, Any]:

@@ -1,0 +1,16 @@
+"""A package's public names, imported when they are first used."""
+
+import importlib
+from collections.abc import Callable, Collection, Mapping
+
+
+def load_on_use(package: str, homes: Mapping[str, Collection[str]]) -> Callable[[str], object]:
+    """A `__getattr__` for the package. `homes` has the names by the module in it that defines them."""
+
+    def load(name: str) -> object:
+        for home, names in homes.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{package}.{home}"), name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return load
