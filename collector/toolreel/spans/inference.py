@@ -9,17 +9,28 @@ _VERBS: dict[SideEffect, str] = {
     "read": "analyze browse calculate can check compare compute count describe download estimate fetch find get glob "
     "grep has inspect is list load look lookup ls preview query read retrieve scroll search show summarize think "
     "track validate verify view",
-    "write": "add append apply archive assign change clear close copy create disable edit enable insert mark modify "
-    "move patch put rename reopen replace reschedule reset resume save schedule set store suspend toggle update "
-    "upload upsert write approve connect disconnect grant lock reboot register restart restore revoke subscribe "
-    "unlock unsubscribe activate commit deactivate merge provision push unassign",
-    "external": "book buy cancel charge delete deploy destroy drop email exchange forward invite issue notify pay "
-    "place post publish purchase purge refund remove reply reserve sell send share ship submit terminate transfer "
-    "tweet wire withdraw disburse dispatch reimburse",
+    "write": "acknowledge activate add adjust allocate append apply approve archive assign attach change clear close "
+    "commit configure connect copy create deactivate decline decrement deny detach disable disarm disconnect edit "
+    "enable enqueue enroll freeze grant increment insert install lock mark merge mkdir modify move mute patch pause "
+    "provision push put reassign reboot register reject rename reopen replace reschedule reset resize restart restore "
+    "resume revert revoke rotate save schedule set store subscribe suspend toggle unassign unblock unfreeze uninstall "
+    "unlock unsubscribe update upgrade upload upsert write",
+    "external": "administer book broadcast buy cancel charge delete deploy destroy disburse dispatch dispense drop "
+    "email erase escalate exchange forward invite issue notify pay place post prescribe publish purchase purge redeem "
+    "refill refund reimburse remit remove renew reply reserve sell send share ship submit terminate transfer tweet "
+    "wipe wire withdraw",
 }
+_LAST_RESORTS: dict[SideEffect, str] = {
+    "write": "accept arm ban block complete confirm dim flag record rollback scale start stop turn",
+    "external": "checkout debit deposit donate kill launch mint sign trigger void",
+}
+"""As often nouns as verbs, so they count only at the start of a name that has no other."""
 _EFFECT_OF_VERB = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
-_LOOKUP_NOUNS = frozenset({"details", "history", "info", "lookup", "policy", "search", "status"})
-_MONEY_NOUNS = frozenset({"charge", "payment", "payout", "purchase", "refund", "transfer", "withdrawal"})
+_EFFECT_OF_OPENING = {verb: effect for effect, verbs in _LAST_RESORTS.items() for verb in verbs.split()}
+_NEVER_NOUNS = frozenset({"add", "can", "check", "create", "delete", "fetch", "get", "preview", "send", "validate"})
+_LOOKUP_NOUNS = frozenset({"details", "history", "info", "list", "lookup", "policy", "search", "status"})
+_MAKING = frozenset({"capture", "create", "execute", "initiate", "make", "process", "request"})
+_MONEY_NOUNS = frozenset({"charge", "payment", "payout", "purchase", "refund", "trade", "transfer", "withdrawal"})
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _FAILURE = re.compile(
@@ -48,13 +59,16 @@ _HEAD = 200
 
 @lru_cache(maxsize=4096)
 def effect_of_name(tool: str) -> SideEffect:
-    """Class a tool by the first known verb in its name. `refund_status` reads; `update_status` does not."""
-    words = [word.lower() for word in _WORDS.findall(tool)]
-    if len(words) > 1 and words[-2] in ("create", "make", "process") and words[-1] in _MONEY_NOUNS:
+    """Class a tool by the verb in its name. `refund_status` and `email_get_thread` read; `update_status` does not."""
+    words = [word.lower() for word in _WORDS.findall(tool.rpartition("__")[2])] or [""]
+    verbs = [word for word in words if word in _EFFECT_OF_VERB]
+    verb = next((word for word in verbs if word in _NEVER_NOUNS), verbs[0] if verbs else "")
+    effect = _EFFECT_OF_VERB.get(verb) or _EFFECT_OF_OPENING.get(words[0], "unknown")
+    if verb not in _NEVER_NOUNS and len(words) == 2 and words[1] in _LOOKUP_NOUNS and not (verb and effect == "write"):
+        return "read"
+    if effect != "read" and _MAKING.intersection(words) and any(it.removesuffix("s") in _MONEY_NOUNS for it in words):
         return "external"
-    effects = [_EFFECT_OF_VERB[word] for word in words if word in _EFFECT_OF_VERB]
-    effect: SideEffect = effects[0] if effects else "unknown"
-    return "read" if effect != "write" and len(words) == 2 and words[1] in _LOOKUP_NOUNS else effect
+    return effect
 
 
 def outcome_of_result(result: str, is_error: bool | None) -> tuple[Outcome, str]:
