@@ -79,6 +79,7 @@ def _through_every_reader(store: Path, app: Callable[[], object]) -> Iterator[tu
     yield "`Traces.findings`", lambda: Traces(store).findings()
     yield "`toolreel show`", lambda: _seconds(*TOOLREEL, "show", "r", cwd=store.parent, rounds=1)
     yield "`replay`", replayed
+    yield "`toolreel pin`", lambda: _seconds(*TOOLREEL, "pin", "r", "--out", "pins", cwd=store.parent, rounds=1)
 
 
 def _long_run(store: Path, spans: int) -> Iterator[tuple[str, Callable[[], object]]]:

@@ -75,7 +75,8 @@ class StreamTee:
         self._chunks: list[bytes] = []
         self._reader: object = None
         self._last_event_seen = False
-        self._pid = os.getpid()
+        self._pid: int | None = os.getpid()
+        """Of the process that is to record it, until it has."""
         call.run.streams.add(self)
         call.run.recorder.streams.add(self)
 
@@ -129,8 +130,9 @@ class StreamTee:
 
     def end(self, error: Exception | None = None) -> None:
         """Record the call with what has arrived, once, and only in the process that made it."""
-        if self not in self.call.run.streams or self._pid != os.getpid():
+        if self._pid != os.getpid():
             return
+        self._pid = None
         self.call.run.streams.discard(self)
         with _guard:
             data = b"".join(self._chunks)

@@ -8,6 +8,7 @@ from toolreel import faults
 from toolreel.record import echo, seams
 from toolreel.record.exchange import Exchange
 from toolreel.record.http import Reply
+from toolreel.record.late import mark_late_call
 from toolreel.record.recorder import Recorder
 from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import current_scope, latest_implicit
@@ -42,7 +43,8 @@ class ModelCall:
         self.retries = retries
         self.request = dialect.split_request(body)
         recorder = seams.handler().recorder
-        current = current_scope()
+        if (current := current_scope()) is None:
+            mark_late_call(recorder, None)
         has_thread = current and current.run.transcript.thread_id
         earlier = self._earlier_run(recorder) if recorder.replies and not has_thread else None
         self.parent_id = current.tool_span_id if current else None

@@ -8,8 +8,8 @@ from toolreel import faults
 from toolreel.record import seams
 from toolreel.record.scope import current_scope
 from toolreel.record.seams import Answer
-from toolreel.spans.attributes import describe_exception
-from toolreel.values.plain import canonical, render
+from toolreel.spans.attributes import describe_exception, keep_result
+from toolreel.values.plain import canonical
 
 T = TypeVar("T")
 
@@ -59,8 +59,7 @@ class _Fetch:
             run, span = self._scope.run, self._span
             span.outcome = "ok" if error is None else "error"
             if error is None:
-                span.result, is_json = render(self.value)
-                span.result_is_json = is_json or None
+                keep_result(span, self.value)
             else:
                 describe_exception(span, error)
             run.recorder.write(span, run.redactor)

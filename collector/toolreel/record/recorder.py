@@ -59,6 +59,12 @@ class Recorder:
             self._common = (now, common := Thread(None))
         return common
 
+    def end_abandoned_streams(self) -> None:
+        """End the streams outside any run that this thread or task began to read and then left."""
+        for run in self.implicit.newest_first():
+            for stream in list(run.streams):
+                stream.end_if_abandoned()
+
     def identify(
         self,
         span: Span,
@@ -98,7 +104,9 @@ class Recorder:
         if span.result is not None:
             raw = span.result.encode(errors="backslashreplace")
             result = redactor.json(raw, spaced=True) if span.result_is_json else redactor.utf8(raw)
-            span.result, span.result_digest = result.decode(), digest(result)
+            span.result_digest = digest(result)
+            if result is not raw or len(raw) != len(span.result):
+                span.result = result.decode()
         span.attributes = span.attributes and redactor.json(span.attributes.encode()).decode()
         span.error = span.error and redactor.text(span.error)
         span.error_code = span.error_code and redactor.text(span.error_code)

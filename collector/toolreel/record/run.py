@@ -55,6 +55,8 @@ class Run:
         self.pid = os.getpid()
         self.steps = itertools.count(1)
         self.streams: set[StreamTee] = set()
+        self.called_late: frozenset[str | None] = frozenset()
+        """The tools, and None for the model, that were called just after it ended."""
         started_at = now() if timed else None
         self._seq = itertools.count((started_at or 0) + 1)
         self._children = itertools.count(1)

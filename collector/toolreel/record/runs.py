@@ -11,9 +11,10 @@ from toolreel.otel import emit
 from toolreel.record import seams
 from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import Scope, current_scope, follow_threads, scope
-from toolreel.spans.attributes import describe_exception
+from toolreel.spans.attributes import annotate, describe_exception, keep_result
 from toolreel.values.codec import dumps
-from toolreel.values.plain import plain, render
+from toolreel.values.plain import plain
+from toolreel.values.shapes import shape_of
 
 _guard = faults.Guard("recording a run")
 
@@ -46,6 +47,8 @@ class RunBlock:
         self.status = "ok"
         """Recorded as the run's status, unless the block raises."""
         self._arguments = None if arguments is None else dumps(plain(arguments))
+        if arguments and (shape := shape_of(dict(arguments))):
+            annotate(self.run.span, arguments_shape=shape)
         self._emission: emit.Emission | None = None
         self._inside = Scope(self.run)
         self._outside: Scope | None = None
@@ -57,9 +60,7 @@ class RunBlock:
 
     def returned(self, value: object) -> None:
         """Record what the run returned."""
-        span = self.run.span
-        span.result, is_json = render(value)
-        span.result_is_json = is_json or None
+        keep_result(self.run.span, value)
 
     def enter(self) -> None:
         """Make this the current run. A generator does so each time that it resumes."""
@@ -92,11 +93,14 @@ class RunBlock:
         self.leave()
         run, span = self.run, self.run.span
         run.ended = True
+        if current_scope() is None:
+            scope.set(self._inside)  # an ended run counts as none, but a late call can find it
         if run.pid != os.getpid():  # forked inside the block: the parent writes it
             return
         with _guard:
             for stream in list(run.streams):
                 stream.end_if_abandoned()
+            run.streams.clear()  # so that one which is dropped unread is collected, which ends it
             run.transcript.abandon()
             span.latency_ms = milliseconds_since(self._began)
             span.outcome = self.status if error is None else "error" if isinstance(error, Exception) else "cancelled"

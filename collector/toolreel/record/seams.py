@@ -124,7 +124,7 @@ def flush() -> None:
     """Seal this process's spans into Parquet now. They are safe, and visible to toolreel's queries, without it."""
     with faults.Guard("flushing"):
         if _live is not None:
-            _end_streams(_live.recorder)
+            _live.recorder.end_abandoned_streams()
         for journal in _journals:
             journal.flush()
 
@@ -136,7 +136,7 @@ def shut_down() -> None:
     with faults.Guard("shutting down"):
         ending, _live = _live, None
         if ending is not None:
-            _end_streams(ending.recorder)
+            ending.recorder.end_abandoned_streams()
         for journal in _journals:
             journal.close()
         del _journals[:-1]
@@ -146,12 +146,6 @@ def shut_down() -> None:
 def _end_unread_streams() -> None:
     for stream in list(_live.recorder.streams) if _live else ():
         stream.end()
-
-
-def _end_streams(recorder: Recorder) -> None:
-    for run in recorder.implicit.newest_first():
-        for stream in list(run.streams):
-            stream.end_if_abandoned()
 
 
 def _default() -> Live:

@@ -7,14 +7,14 @@ from typing import Any
 from toolreel import faults
 from toolreel.otel import emit
 from toolreel.record import seams
+from toolreel.record.late import mark_late_call
 from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import Scope, current_scope, latest_implicit, scope
 from toolreel.record.seams import Answer
-from toolreel.spans.attributes import describe_exception
+from toolreel.spans.attributes import describe_exception, keep_result
 from toolreel.spans.inference import failure_of, outcome_of_result
 from toolreel.spans.span import Outcome, SideEffect, Span
 from toolreel.values.codec import Json
-from toolreel.values.plain import render
 
 _guard = faults.Guard("recording a tool call")
 
@@ -49,10 +49,12 @@ class ToolCall:
         try:
             identify = run.recorder.identify
             identify(span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope)
-            if current is None and (asking := _implicit_run_for(span, run)) is not None:
-                run = asking
-                span.run_id, span.trace_id, span.seq = run.id, run.span.trace_id, run.next_seq()
-                identify(span, arguments, run.redactor, identity=identity, defaults=defaults)
+            if current is None:
+                mark_late_call(run.recorder, span.tool)
+                if (asking := _implicit_run_for(span, run)) is not None:
+                    run = asking
+                    span.run_id, span.trace_id, span.seq = run.id, run.span.trace_id, run.next_seq()
+                    identify(span, arguments, run.redactor, identity=identity, defaults=defaults)
             if (parent_id is None or call_id is not None) and "transcript" in run.__dict__:
                 claimed = run.transcript.claim(span, call_id)
         except Exception as error:
@@ -76,8 +78,7 @@ class ToolCall:
         try:
             span = self.span
             if error is None:
-                result, is_json = render(self.value)
-                span.result_is_json = is_json or None
+                result = keep_result(span, self.value)
                 outcome, span.outcome_source = outcome_of_result(result, None)
             else:
                 describe_exception(span, error)

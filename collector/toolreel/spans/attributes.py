@@ -1,8 +1,20 @@
-"""What a span holds in `attributes`, exceptions included."""
+"""What a function returned or raised, and whatever else a span holds in `attributes`."""
 
 from toolreel.spans.span import Span
 from toolreel.values.codec import JsonObject, dumps, loads, mend
-from toolreel.values.plain import plain
+from toolreel.values.plain import plain, render_plain, render_walked
+from toolreel.values.shapes import shape_of
+
+
+def keep_result(span: Span, value: object) -> str:
+    """Set a span's result to a return value, with what replay needs to rebuild it. Returns the result."""
+    if (rendered := render_plain(value)) is None:
+        rendered = render_walked(value)
+        if shape := shape_of(value):
+            annotate(span, shape=shape)
+    span.result, is_json = rendered
+    span.result_is_json = is_json or None
+    return rendered[0]
 
 
 def describe_exception(span: Span, error: BaseException) -> None:
@@ -20,5 +32,9 @@ def describe_exception(span: Span, error: BaseException) -> None:
 
 def annotate(span: Span, **attributes: object) -> None:
     """Add JSON values to a span's attributes."""
-    existing: JsonObject = loads(span.attributes) if span.attributes else {}
-    span.attributes = dumps(existing | attributes)
+    span.attributes = dumps(attributes_of(span) | attributes if span.attributes else attributes)
+
+
+def attributes_of(span: Span) -> JsonObject:
+    attributes: JsonObject = loads(span.attributes or "{}")
+    return attributes

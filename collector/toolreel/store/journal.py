@@ -75,24 +75,24 @@ class Journal:
                 self.tally.save(len(records) - len(timely))
                 return
             try:
-                writer = self.writer
-                if writer is None or writer.descriptor < 0 or writer.size - writer.opening_size > SEAL_BYTES:
-                    writer = self._next_segment()
-                while (fate := writer.write(data)) != "intact":
-                    self._lose_segment(writer, fate)
-                    if fate == "cut":
-                        break
-                    writer = self._next_segment()
-                if sync and writer.descriptor >= 0:
-                    os.fsync(writer.descriptor)
+                self._write(data, sync)
             except Exception:
-                self._generation += 1
                 if not sync:
                     self.tally.save(self._track_starts(records))
                 raise
             self._spans_written += self._track_starts(records)
             if drafts:
                 self._drafts = {name: line for name, line in (self._drafts | lines).items() if drafts.get(name, True)}
+
+    def append_formatted(self, data: bytes, spans: int) -> None:
+        """Keep what `format_append` made, in another process, of history and this many finished spans."""
+        with self.appending:
+            try:
+                self._write(data, False)
+            except Exception:
+                self.tally.save(spans)
+                raise
+            self._spans_written += spans
 
     def erased_drafts(self) -> set[str]:
         """The names of the drafts that a prune has removed. Ask when the generation changes, and let go of them too."""
@@ -146,6 +146,22 @@ class Journal:
             if (writer := self.check()) is not None and (writer.descriptor < 0 or writer.size > writer.opening_size):
                 self._open_segment(writer)
             return writer
+
+    def _write(self, data: bytes, sync: bool) -> None:
+        try:
+            writer = self.writer
+            if writer is None or writer.descriptor < 0 or writer.size - writer.opening_size > SEAL_BYTES:
+                writer = self._next_segment()
+            while (fate := writer.write(data)) != "intact":
+                self._lose_segment(writer, fate)
+                if fate == "cut":
+                    break
+                writer = self._next_segment()
+            if sync and writer.descriptor >= 0:
+                os.fsync(writer.descriptor)
+        except Exception:
+            self._generation += 1
+            raise
 
     def _next_segment(self) -> Writer:
         writer = self.check() or self._begin()

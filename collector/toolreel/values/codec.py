@@ -9,17 +9,17 @@ import msgspec
 Json = Any
 JsonObject = dict[str, Any]
 
-_encode = msgspec.json.Encoder().encode
+encode_strict = msgspec.json.Encoder().encode
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
-_decode = msgspec.json.Decoder().decode
+decode_strict = msgspec.json.Decoder().decode
 
 
 def encode(value: Json) -> bytes:
     """Compact JSON with keys in their given order. A lone surrogate, which UTF-8 cannot hold, is spelled out."""
     try:
-        return _encode(value)
+        return encode_strict(value)
     except UnicodeEncodeError:
-        return _encode(_mended(msgspec.to_builtins(value)))
+        return encode_strict(_mended(msgspec.to_builtins(value)))
 
 
 def dumps(value: Json) -> str:
@@ -29,7 +29,7 @@ def dumps(value: Json) -> str:
 def loads(text: str | bytes) -> Json:
     """Parse JSON, including what Python writes beyond the standard: NaN and lone surrogates. Raises ValueError."""
     try:
-        return _decode(text)
+        return decode_strict(text)
     except ValueError:
         return json.loads(text)
 

@@ -16,15 +16,11 @@ from uuid import UUID
 
 import msgspec
 
-from toolreel.values.codec import Json, dumps, encode, encode_sorted, loads, mend
+from toolreel.values.codec import Json, decode_strict, dumps, encode, encode_sorted, encode_strict, mend
 
 MAX_DEPTH = 100
 _MAX_INT = 10**300  # beyond this, JSON parsers read infinity and Python soon refuses to print the digits
 
-# Most values are plain JSON already. A round trip that gives an equal value shows so faster than a walk in Python can;
-# whatever fails it, by raising or by coming back changed, is walked.
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder().decode
 _decode_canonical = msgspec.json.Decoder(float_hook=lambda digits: _whole(float(digits))).decode
 
 _TAGS: list[tuple[type | tuple[type, ...], str, Callable[[Any], Json], Callable[[Any], object]]] = [
@@ -63,10 +59,10 @@ def canonical(value: object) -> str:
 
 def encode_canonical(value: object) -> bytes:
     try:
-        copy = _decode_canonical(_encode(value))
+        copy = _decode_canonical(encode_strict(value))
         if copy == value:
             return encode_sorted(copy)
-    except Exception:  # see `_encode`
+    except Exception:  # see `render_plain`
         pass
     return encode_sorted(_Walk(canonical=True).into(value))
 
@@ -90,23 +86,28 @@ def render(value: object) -> tuple[str, bool]:
 
     The spacing is that of `json.dumps`, with which most loops hand a result to the model, so the store holds it once.
     """
-    if type(value) is str and value.isascii():
-        return value, False
+    return render_plain(value) or render_walked(value)
+
+
+def render_plain(value: object) -> tuple[str, bool] | None:
+    """`render` for a value that is plain JSON already, as most are; else None.
+
+    A round trip that gives an equal value shows so faster than a walk in Python can.
+    """
+    if isinstance(value, str):
+        return (value, False) if type(value) is str and value.isascii() else None
     try:
-        data = _encode(value)
-        is_plain = not isinstance(value, str) and _decode(data) == value
-    except Exception:  # see `_encode`
-        is_plain = False
-    if not is_plain:
-        if isinstance(ready := plain(value), str):
-            return ready, False
-        data = encode(ready)
-    return msgspec.json.format(data, indent=0).decode(), True
+        if decode_strict(data := encode_strict(value)) == value:
+            return msgspec.json.format(data, indent=0).decode(), True
+    except Exception:  # whatever fails the round trip, by raising or by coming back changed, is walked
+        pass
+    return None
 
 
-def unrender(text: str, is_json: bool) -> Any:
-    """The value that `render` was given, as far as JSON and `revive` keep it."""
-    return revive(loads(text)) if is_json else text
+def render_walked(value: object) -> tuple[str, bool]:
+    if isinstance(ready := plain(value), str):
+        return ready, False
+    return msgspec.json.format(encode(ready), indent=0).decode(), True
 
 
 class _Walk:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolreel.spans.keys import idempotency_key
-from toolreel.values.plain import canonical, plain, render, unrender
+from toolreel.values.plain import canonical, plain, render, revive
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -71,7 +71,8 @@ def test_equal_decimals_and_sets_are_equal():
     ids=lambda value: type(value).__name__,
 )
 def test_a_return_value_comes_back(value):
-    assert unrender(*render(value)) == value
+    text, is_json = render(value)
+    assert (revive(json.loads(text)) if is_json else text) == value
 
 
 def test_results_are_spaced_like_json_dumps():
