@@ -16,6 +16,7 @@ from toolreel.spans.attributes import annotate
 from toolreel.spans.cost import account
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry, MemorySink
+from toolreel.store.segments import format_append
 from toolreel.values.codec import Json, JsonObject, digest, encode, encode_sorted, loads
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import Dialect, Request, present
@@ -37,6 +38,9 @@ class _Reported(msgspec.Struct):
     usage: _Usage | None = None
 
 
+_REPORTED = frozenset(_Reported.__struct_fields__)
+
+
 class ImportedRun(NamedTuple):
     """A log as it is to be stored, unless the store has it already. It counts on no other run's records."""
 
@@ -44,7 +48,9 @@ class ImportedRun(NamedTuple):
     digest: str
     shared: list[Entry]
     """Its prompt and tool list, which other runs may have too."""
-    records: list[Entry | Span]
+    records: bytes
+    """The rest, as an append to a journal."""
+    spans: int
     outcomes: list[str | None]
     """Of its tool calls."""
 
@@ -83,10 +89,11 @@ def import_log(document: Json, config: Config, redactor: Redactor) -> ImportedRu
     if extra := unknown_fields(log):
         annotate(run.span, log=extra)
     run.transcript.abandon()
+    del run.transcript  # it and the run refer to each other, and would wait for the garbage collector
     calls = sink.spans.values()
     spans = [*model_spans, *calls, run.span]
-    records = [*history.entries, *spans]
-    return ImportedRun(run.id, address, shared.entries, records, [call.outcome for call in calls])
+    records = format_append([*history.entries, *spans])
+    return ImportedRun(run.id, address, shared.entries, records, len(spans), [call.outcome for call in calls])
 
 
 def _request(log: JsonObject, dialect: Dialect) -> Request:
@@ -108,20 +115,23 @@ def _walk(run: Run, dialect: Dialect, request: Request, history: HistoryWriter) 
         owner, seq = run.span, run.next_seq()
         if message["role"] != "assistant":
             prompted = True
-            unmatched = unmatched or any(result.id not in asked for result in dialect.tool_results(message))
+            for result in dialect.tool_results(message):
+                unmatched |= result.id not in asked
         elif (uses := list(dialect.tool_uses(message))) or prompted:  # else a greeting, which no model wrote
             owner = run.new_span("model", "import")
             describe_request(owner, dialect, request)
             owner.step, owner.outcome, owner.message_count, owner.reply_count = next(run.steps), "ok", position, 1
             owner.echo, seq, unmatched = "unmatched" if unmatched else None, owner.seq, False
-            _add_reported(owner, message)
+            if not _REPORTED.isdisjoint(message):
+                _add_reported(owner, message)
             if request.tools is None:
                 owner.tools_offered = None
             model_spans.append(owner)
-            transcript.ask(uses, owner)
-            asked.update(use.id for use in uses)
+            if uses:
+                transcript.ask(uses, owner)
+                asked.update([use.id for use in uses])
         transcript.hear(dialect, [message], None)
-        digests.append(history.own(encode(message), owner, seq=seq, position=position))
+        digests.append(history.own(message, owner, seq=seq, position=position))
     return model_spans, digests
 
 

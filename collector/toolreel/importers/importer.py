@@ -96,7 +96,7 @@ class _Importer:
         if lacking := [entry for key, entry in shared.items() if key not in self._shared]:
             self._journal.append(lacking)
             self._shared.update(shared)
-        self._journal.append(run.records)
+        self._journal.append_formatted(run.records, run.spans)
         self._known[run.id] = run.digest
         self.report.runs += 1
         self._count_calls(run.outcomes)

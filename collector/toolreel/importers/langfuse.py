@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from toolreel.otel.formats.foreign import Foreign, Id, checked, moment
-from toolreel.otel.mapping.content import parsed
+from toolreel.otel.mapping.values import parsed
 from toolreel.values.codec import Json, JsonObject
 from toolreel.wire.dialect import present
 

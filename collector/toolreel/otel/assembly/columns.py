@@ -2,6 +2,8 @@
 
 from typing import cast, get_args
 
+import msgspec
+
 from toolreel.otel.assembly.pairing import Call
 from toolreel.otel.mapping.observed import Observed
 from toolreel.record.recorder import Recorder
@@ -14,6 +16,26 @@ from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import present
 
 SOURCE = "otlp"
+
+_EFFECTS, _OUTCOMES = get_args(SideEffect), get_args(Outcome)
+
+
+class _Usage(msgspec.Struct, omit_defaults=True, gc=False):
+    input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class _Envelope(msgspec.Struct, omit_defaults=True, gc=False):
+    """A response without its content, as Anthropic's API would have given it."""
+
+    type: str
+    role: str
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
 
 
 def agent_of(head: Observed) -> str | None:
@@ -41,8 +63,8 @@ def describe(span: Span, observed: Observed, redactor: Redactor) -> None:
 def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor, *, scope: str | None) -> None:
     """Where the messages are known, the arguments are those the model gave, and the result the one it was given."""
     real = call.span
-    declared = {name: redactor.name(value) for name, value in real.declared.items()} if real else {}
-    if declared.get("side_effect") in get_args(SideEffect):
+    declared = {name: redactor.name(value) for name, value in real.declared.items()} if real and real.declared else {}
+    if declared.get("side_effect") in _EFFECTS:
         span.side_effect = cast("SideEffect", declared["side_effect"])
         span.side_effect_source = declared.get("side_effect_source", "span")
     span.tool, call_id, arguments = _named(call)
@@ -54,7 +76,7 @@ def describe_call(span: Span, call: Call, recorder: Recorder, redactor: Redactor
     span.approval = declared.get("approval")
     span.name = span.name and redactor.name(span.name)
     span.result = mend(call.result.text) if call.result else real.result if real else None
-    if real and real.outcome in get_args(Outcome):
+    if real and real.outcome in _OUTCOMES:
         span.outcome, span.outcome_source = real.outcome, "signal"
     elif real and real.failed:
         span.outcome = failure_of(f"{real.error_code} {real.error or span.result}")
@@ -73,24 +95,21 @@ def _named(call: Call) -> tuple[str | None, str | None, object]:
 
 
 def _describe_model(span: Span, model: Observed, redactor: Redactor) -> None:
-    asked, served, span.response_id, span.stop_reason = (
-        name and redactor.name(name) for name in (model.model, model.served_model, model.response_id, model.stop_reason)
-    )
-    span.model, span.served_model, span.step, span.http_status = asked or served, served, model.step, model.http_status
+    name = redactor.name
+    span.served_model = model.served_model and name(model.served_model)
+    span.model = name(model.model) if model.model else span.served_model
+    span.response_id = model.response_id and name(model.response_id)
+    span.stop_reason = model.stop_reason and name(model.stop_reason)
+    span.step, span.http_status, span.api = model.step, model.http_status, ANTHROPIC.name
     account(span, model.usage)
-    span.api = ANTHROPIC.name
-    span.request = dumps(present(**model.parameters | {"model": span.model}))
+    parameters = model.parameters | {"model": span.model}
+    span.request = dumps(present(**parameters) if None in parameters.values() else parameters)
     if model.tools is not None:
-        span.tools_offered = [redactor.name(mend(ANTHROPIC.tool_name(tool))) for tool in model.tools]
+        span.tools_offered = [name(mend(ANTHROPIC.tool_name(tool))) for tool in model.tools]
     if model.messages is not None:
         span.message_count = len(model.messages)
     if model.reply is not None:
-        usage = present(
-            input_tokens=span.input_tokens,
-            cache_read_input_tokens=span.cache_read_tokens,
-            cache_creation_input_tokens=span.cache_write_tokens,
-            output_tokens=span.output_tokens,
-        )
-        envelope = present(id=span.response_id, model=served or asked, stop_reason=span.stop_reason)
-        span.response = dumps({"type": "message", "role": "assistant", **envelope, "usage": usage})
+        usage = _Usage(*model.usage[:4])
+        served = span.served_model or span.model
+        span.response = dumps(_Envelope("message", "assistant", span.response_id, served, span.stop_reason, usage))
         span.reply_count = 1

@@ -9,7 +9,7 @@ from toolreel.record.recorder import Recorder
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry
-from toolreel.values.codec import JsonObject, encode
+from toolreel.values.codec import JsonObject
 from toolreel.wire import ANTHROPIC
 
 
@@ -29,27 +29,28 @@ class Dialogue:
         """Set the span's digests and echo. Returns the entries that the thread lacked."""
         self._write_shared(model, span)
         history = HistoryWriter(ANTHROPIC, self._redactor, self._thread, span.started_at)
-        messages, said = model.messages or [], self._said
+        messages, reply = model.messages or [], [] if model.reply is None else [model.reply]
         turn = echo.reply_span(ANTHROPIC, messages)
-        goes_on = turn[1] == len(said) and messages[: turn[1]] == said
-        digests = self._digests[:] if goes_on else history.inherited(list(map(encode, messages[: turn[1]])))
-        for position, message in enumerate(messages[turn[1] :], turn[1]):
-            is_retry = position < len(said) and said[position] == message
-            if is_retry or message["role"] == "assistant":
-                digests += history.inherited([encode(message)])
-            else:
-                digests.append(history.own(encode(message), span, seq=span.seq - 1, position=position))
-        if model.reply is not None:
-            digests.append(history.own(encode(model.reply), span, seq=span.seq, position=len(messages)))
+        digests = history.exchange(
+            span,
+            messages,
+            reply,
+            first_new=turn[1],
+            input_seq=span.seq - 1,
+            previous=self._digests,
+            sent=(self._said, self._digests),
+        )
         span.thread_id = self._thread.id
         if model.messages is not None:
             span.sequence_digest = history.sequence(digests)
         history.commit()
         if messages and (turn[1] or self._asking):
-            span.echo = self._judge(messages, turn, goes_on=goes_on)
+            span.echo = self._judge(
+                messages, turn, goes_on=turn[1] == len(self._said) and digests[: turn[1]] == self._digests
+            )
         if messages and model.reply and (calls := _only_calls(model.reply))["content"]:
             self._asking.append((messages, calls))
-        self._said, self._digests = [*messages, model.reply] if model.reply else messages, digests
+        self._said, self._digests = messages + reply, digests
         return history.entries
 
     def _write_shared(self, model: Observed, span: Span) -> None:

@@ -1,8 +1,10 @@
 """Pairs what a run's model asked for with the tool spans that report it and the results that it was given."""
 
 import itertools
-from collections import deque
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
+import msgspec
 
 from toolreel.otel.mapping.observed import Observed
 from toolreel.record import echo
@@ -14,8 +16,7 @@ _DISTINCTIVE = 12  # characters of an id that text would not hold by chance
 _MOST_PARALLEL = 256  # calls of one tool, without ids, among which equal arguments are looked for
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(msgspec.Struct, eq=False, gc=False):
     """One tool call, from whichever of the three say anything about it."""
 
     use: ToolUse | None = None
@@ -42,8 +43,8 @@ def pair(spans: list[Observed]) -> list[Call]:
                 calls += _ask(model.messages[start:end], previous, unanswered)
                 previous = None  # if this request fails, its retry has the same echo
             _hear(model.messages[end:], model.start, unanswered)
-            if latest and len(model.messages) > end:
-                _hear_as_text(model.messages[start:end], model.messages[end], model.start, latest)
+            if len(model.messages) > end and (waiting := [call for call in latest if call.result is None]):
+                _hear_as_text(model.messages[start:end], model.messages[end], model.start, waiting)
         elif model.stored:
             for call in latest:
                 call.may_be_answered = True
@@ -64,12 +65,12 @@ def after_their_askers(spans: list[Observed], calls: list[Call]) -> list[Observe
 
 
 def _ask(messages: list[JsonObject], asker: Observed, unanswered: dict[str | None, deque[Call]]) -> list[Call]:
-    uses = [use for message in messages for use in ANTHROPIC.tool_uses(message)]
-    calls = [Call(use, asker, position) for position, use in enumerate(uses)]
+    calls: list[Call] = []
     fresh: dict[str | None, deque[Call]] = {}
-    for call in calls:
-        assert call.use is not None
-        fresh.setdefault(call.use.id, deque()).append(call)
+    for message in messages:
+        for use in ANTHROPIC.tool_uses(message):
+            calls.append(call := Call(use, asker, len(calls)))
+            fresh.setdefault(use.id, deque()).append(call)
     unanswered.update(fresh)  # an id that comes again names the new call
     return calls
 
@@ -82,9 +83,9 @@ def _hear(messages: list[JsonObject], at: int | None, unanswered: dict[str | Non
                 call.result, call.answered_at = result, at
 
 
-def _hear_as_text(turn: list[JsonObject], following: JsonObject, at: int | None, calls: list[Call]) -> None:
+def _hear_as_text(turn: list[JsonObject], following: JsonObject, at: int | None, waiting: list[Call]) -> None:
     """Some frameworks write a call, id and all, into the assistant's text, and its result into the next message."""
-    if (waiting := [call for call in calls if call.result is None]) and ANTHROPIC.role(following) == "user":
+    if ANTHROPIC.role(following) == "user":
         said = "".join(block.get("text") or "" for it in turn for block in it["content"] if block["type"] == "text")
         for call in waiting[:_MOST_PARALLEL]:
             if call.use and len(call_id := call.use.id or "") >= _DISTINCTIVE and call_id in said:
@@ -95,23 +96,27 @@ def _claim(calls: list[Call], spans: list[Observed]) -> list[Observed]:
     """Give each call its span: by id, else by name, preferring equal arguments. Returns the spans that are left."""
     if not calls or not spans:
         return spans
-    by_id: dict[str | None, list[Call]] = {}
-    by_name: dict[str | None, list[Call]] = {}
-    for call in calls:
-        assert call.use is not None
-        by_id.setdefault(call.use.id, []).append(call)
-        by_name.setdefault(call.use.name, []).append(call)
-    for index, key in ((by_id, "call_id"), (by_name, "tool")):
-        waiting = {name: deque(candidates) for name, candidates in index.items()}
-        spans = [span for span in spans if not _take(waiting.get(getattr(span, key)), span, sure=key == "call_id")]
-    free = {(call.use.id, call.use.name): call for call in calls if call.use and call.span is None}
+    asked = [(call.use, call) for call in calls if call.use]
+    waiting = _queues((use.id, call) for use, call in asked)
+    if not (spans := [span for span in spans if not _take(waiting.get(span.call_id), span, sure=True)]):
+        return spans
+    waiting = _queues((use.name, call) for use, call in asked)
+    spans = [span for span in spans if not _take(waiting.get(span.tool), span, sure=False)]
+    free = {(use.id, use.name): call for use, call in asked if call.span is None}
     left = []
     for span in spans:  # another host's clock, or none, may put a span before the reply that asked for it
-        if span.call_id and (asked := free.pop((span.call_id, span.tool or ""), None)):
-            asked.span = span
+        if span.call_id and (call := free.pop((span.call_id, span.tool or ""), None)):
+            call.span = span
         else:
             left.append(span)
     return left
+
+
+def _queues(calls: Iterable[tuple[str | None, Call]]) -> dict[str | None, deque[Call]]:
+    queues: dict[str | None, deque[Call]] = defaultdict(deque)
+    for key, call in calls:
+        queues[key].append(call)
+    return queues
 
 
 def _take(waiting: deque[Call] | None, span: Observed, *, sure: bool) -> bool:

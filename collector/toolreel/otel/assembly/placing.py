@@ -26,7 +26,7 @@ def place(spans: list[Observed], by_key: dict[str, Observed], twins: dict[str, O
     An outermost agent or workflow is a run, and so is an agent that a tool calls. The first run is named after the
     trace, and takes the spans that are in no other: those around it, and those whose parent has not arrived.
     """
-    calls = [span for span in spans if twins.get(span.key, span).key == span.key]
+    calls = [span for span in spans if twins.get(span.key, span).key == span.key] if twins else spans
     named = next((span.run_id for span in calls if span.run_id), None)
     first = next((span for span in calls if span.role != "other"), calls[0])
     main = Place(named or first.trace_id)
@@ -88,6 +88,9 @@ def _parents_first(spans: list[Observed], by_key: dict[str, Observed]) -> list[O
     """Stored spans come first, since their places are fixed. A cycle of parents is cut anywhere."""
     ordered: dict[str, Observed] = {}
     for span in sorted(spans, key=lambda it: not it.stored):
+        if span.parent_key in ordered:  # as it usually is, since parents start first
+            ordered[span.key] = span
+            continue
         line: dict[str, Observed] = {}
         ancestor: Observed | None = span
         while ancestor is not None and ancestor.key not in ordered and ancestor.key not in line:

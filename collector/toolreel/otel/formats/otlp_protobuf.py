@@ -1,7 +1,7 @@
 """OTLP's binary encoding."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -34,7 +34,7 @@ def read_protobuf(data: bytes, *, most: int | None = None) -> Batch:
 
 def _span(span: trace_pb2.Span, scope: str, resource: JsonObject) -> Foreign:
     status, parent = span.status, span.parent_span_id
-    return Foreign(
+    foreign = Foreign(
         trace_id=span.trace_id.hex(),
         span_id=span.span_id.hex(),
         parent_id=parent.hex() if any(parent) else None,
@@ -44,21 +44,25 @@ def _span(span: trace_pb2.Span, scope: str, resource: JsonObject) -> Foreign:
         failed=status.code == 2,
         status_message=status.message,
         attributes=_attributes(span.attributes),
-        events=[Event(it.name, microseconds(it.time_unix_nano), _attributes(it.attributes)) for it in span.events[:]],
-        links=[link(it.trace_id.hex(), it.span_id.hex(), _attributes(it.attributes)) for it in span.links[:]],
         scope=scope,
         resource=resource,
     )
+    if events := span.events:
+        foreign.events = [Event(it.name, microseconds(it.time_unix_nano), _attributes(it.attributes)) for it in events]
+    if links := span.links:
+        foreign.links = [link(it.trace_id.hex(), it.span_id.hex(), _attributes(it.attributes)) for it in links]
+    return foreign
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> JsonObject:
-    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs}
+def _attributes(pairs: Sequence[KeyValue]) -> JsonObject:
+    # A slice of a repeated field is quicker to go through than the field itself.
+    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs[:]}
 
 
 def _value(value: AnyValue) -> Json:
     match value.WhichOneof("value"):
         case "array_value":
-            return [_value(item) for item in value.array_value.values]
+            return [_value(item) for item in value.array_value.values[:]]
         case "kvlist_value":
             return _attributes(value.kvlist_value.values)
         case "bytes_value":

@@ -22,6 +22,7 @@ from toolreel.otel.intake.links import Links
 from toolreel.otel.intake.stored import StoredTraces, as_stored
 from toolreel.otel.mapping.attributes import observe
 from toolreel.otel.mapping.observed import Observed, key_of
+from toolreel.otel.mapping.resent import Resent
 from toolreel.otel.mapping.screening import Screen
 from toolreel.record.recent import Recent
 from toolreel.record.recorder import Recorder
@@ -110,12 +111,16 @@ class Intake:
                 self._release(held)
 
     def _observe(self, spans: Iterable[Foreign]) -> list[Observed]:
-        observed = []
+        observed, resent = [], Resent()
         for span in spans:
-            with _guard, suppress(RecursionError):
+            try:
                 self._screen.clean(span)
-                observed.append(observe(span))
+                observed.append(observe(span, resent))
                 continue
+            except RecursionError:
+                pass
+            except Exception as error:
+                _guard.report(error)
             self._receipt.refused.append(_unreadable(span.span_id))
         return observed
 

@@ -1,7 +1,7 @@
 """Which traces belong together, when calls were made outside any span."""
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -26,16 +26,24 @@ class Links:
 
     def __init__(self) -> None:
         self._calls: Recent[Hashable, deque[Observed]] = Recent(_LINKS)
+        self._unsought: deque[Observed] = deque(maxlen=_LINKS // 2)
+        """Calls inside other spans. They are not indexed before a call outside any span looks for its twin."""
         self._replies: Recent[int, str] = Recent(_LINKS)
         self._askers: Recent[Hashable, deque[Observed]] = Recent(_LINKS)
 
-    def of(self, span: Observed) -> Iterator[str]:
+    def of(self, span: Observed) -> list[str]:
         """The ids of the traces that hold this call's twin, or the reply that it goes on from."""
+        found: list[str] = []
+        if span.parent_id is not None and (span.role != "model" or not self._calls):
+            if span.role == "model":
+                self._unsought.append(_light(span))
+            return found
         with suppress(RecursionError):  # content that deep is refused later
             if span.role == "model":
-                yield from self._of_model(span)
-            elif span.role == "tool" and span.parent_id is None and (asker := self._asker(span)) is not None:
-                yield asker.trace_id
+                found += self._of_model(span)
+            elif span.role == "tool" and (asker := self._asker(span)) is not None:
+                found.append(asker.trace_id)
+        return found
 
     def _of_model(self, span: Observed) -> Iterator[str]:
         if (twin := self._twin(span)) is not None:
@@ -60,6 +68,8 @@ class Links:
         return None
 
     def _twin(self, span: Observed) -> Observed | None:
+        while self._unsought:
+            _remember(self._calls, twins.marks(earlier := self._unsought.popleft()), earlier)
         marks = list(twins.marks(span))
         for mark in marks:
             for other in self._calls.get(mark) or ():
@@ -71,10 +81,14 @@ class Links:
         return None
 
 
-def _remember(index: Recent[Hashable, deque[Observed]], keys: list[Hashable], span: Observed) -> None:
-    light = msgspec.structs.replace(span, attributes={}, system=None, tools=None, messages=None, reply=None)
+def _remember(index: Recent[Hashable, deque[Observed]], keys: Iterable[Hashable], span: Observed) -> None:
+    light = _light(span)
     for key in keys:
         index.put(key, index.get(key) or deque(maxlen=_RIVALS)).append(light)
+
+
+def _light(span: Observed) -> Observed:
+    return msgspec.structs.replace(span, attributes={}, system=None, tools=None, messages=None, reply=None)
 
 
 def _key(before: list[JsonObject], reply: list[JsonObject]) -> int:

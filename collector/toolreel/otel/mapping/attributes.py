@@ -4,16 +4,16 @@ import ast
 import re
 from contextlib import suppress
 
-from toolreel.otel.formats.foreign import Foreign
-from toolreel.otel.mapping import content
-from toolreel.otel.mapping.content import parsed, text
+from toolreel.otel.formats.foreign import Event, Foreign
 from toolreel.otel.mapping.model_calls import observe_model
 from toolreel.otel.mapping.observed import Observed
+from toolreel.otel.mapping.resent import Resent
+from toolreel.otel.mapping.values import first, parsed, result_text, text
 from toolreel.otel.mapping.vocabulary import KIND_ATTRIBUTES, MEANINGS, ROLES, Role
 from toolreel.values.codec import Json, JsonObject, loads
 from toolreel.wire.dialect import parse_arguments
 
-_DECLARED = ("side_effect", "side_effect_source", "idempotency_key", "approval")
+_DECLARED = frozenset({"side_effect", "side_effect_source", "idempotency_key", "approval"})
 _CALL_WRAPPERS = ({"args", "kwargs"}, {"args", "kwargs", "sanitize_inputs_outputs"})
 _OPERATION = re.compile(r"^(?:execute_tool|(?:MCP send )?tools/call|anthropic\.\w+)(?: |$)")
 """What comes before the tool in a span's name: in the GenAI conventions, MCP's and the Anthropic SDK's."""
@@ -22,12 +22,14 @@ _LONGEST_LITERAL = 100_000
 _OVERHEAD = 500
 
 
-def observe(span: Foreign) -> Observed:
+def observe(span: Foreign, resent: Resent) -> Observed:
     """Whatever is not understood stays in `attributes`."""
-    attributes = span.attributes
+    attributes, events = span.attributes, []
     for event in span.events:
         if event.name == _DETAILS:
             attributes = event.attributes | attributes
+        else:
+            events.append(event)
     role = _role(attributes)
     said, rest, size = _sort_out(role, attributes)
     observed = Observed(
@@ -49,22 +51,28 @@ def observe(span: Foreign) -> Observed:
     if "run_id" in said:
         observed.run_id = text(said["run_id"])
         observed.recorded_as = (text(said.get("recorded_trace_id")) or "", text(said.get("recorded_span_id")) or "")
-    events = [event for event in span.events if event.name != _DETAILS]
     if span.failed or "error_code" in said:
         _observe_failure(observed, span, said)
     if role == "model":
-        events = observe_model(observed, said, events)
+        events = observe_model(observed, said, events, resent)
     elif role == "tool":
         _observe_tool(observed, said)
     else:
         observed.arguments = parsed(said.get("input"))
-        observed.result = None if said.get("output") is None else content.result_text(said["output"])
-    for name, value in (("scope", span.scope), ("resource", span.resource), ("links", span.links)):
-        if value:
-            rest[f"otel.{name}"] = value
-    if events:
-        rest["otel.events"] = [event._asdict() for event in events]
+        observed.result = None if said.get("output") is None else result_text(said["output"])
+    _keep_surroundings(rest, span, events)
     return observed
+
+
+def _keep_surroundings(attributes: JsonObject, span: Foreign, events: list[Event]) -> None:
+    if span.scope:
+        attributes["otel.scope"] = span.scope
+    if span.resource:
+        attributes["otel.resource"] = span.resource
+    if span.links:
+        attributes["otel.links"] = span.links
+    if events:
+        attributes["otel.events"] = [event._asdict() for event in events]
 
 
 def _role(attributes: JsonObject) -> Role:
@@ -85,16 +93,19 @@ def _sort_out(role: Role, attributes: JsonObject) -> tuple[JsonObject, JsonObjec
     """The values by their meaning, the attributes that have none, and the size of both."""
     meanings = MEANINGS[role]
     said: JsonObject = {}
-    ranks: dict[str, int] = {}
     rest: JsonObject = {}
     size = _OVERHEAD
     for name, value in attributes.items():
-        if type(value) is not int:
+        if type(value) is str:
+            size += len(value)
+        elif type(value) is not int:
             size += len(str(value))
-        if (known := meanings.get(name)) is None:
+        if name not in meanings:
             rest[name] = value
-        elif value is not None and known[1] <= ranks.get(known[0], known[1]):
-            said[known[0]], ranks[known[0]] = value, known[1]
+        elif value is not None:
+            meaning, preferred = meanings[name]
+            if meaning not in said or all(attributes.get(it) is None for it in preferred):
+                said[meaning] = value
     return said, rest, size
 
 
@@ -110,9 +121,10 @@ def _observe_tool(observed: Observed, said: JsonObject) -> None:
     observed.call_id = text(said.get("call_id"))
     if "input" in said:
         observed.arguments = _arguments(said["input"])
-    observed.declared = {name: value for name in _DECLARED if name in said and (value := text(said[name]))}
+    if not _DECLARED.isdisjoint(said):
+        observed.declared = {name: value for name in _DECLARED if (value := text(said.get(name)))}
     if (output := said.get("output")) is not None:
-        observed.result = content.result_text(_unwrapped(observed, output))
+        observed.result = result_text(_unwrapped(observed, output))
 
 
 def _arguments(value: Json) -> Json:
@@ -120,7 +132,7 @@ def _arguments(value: Json) -> Json:
     if type(arguments) is str and arguments.startswith("{'") and len(arguments) < _LONGEST_LITERAL:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             arguments = ast.literal_eval(arguments)  # LangChain's callbacks report Python's spelling; nothing is run
-    if type(arguments) is dict and set(arguments) in _CALL_WRAPPERS and not arguments["args"]:
+    if type(arguments) is dict and "kwargs" in arguments and set(arguments) in _CALL_WRAPPERS and not arguments["args"]:
         return arguments["kwargs"]
     return arguments
 
@@ -136,7 +148,7 @@ def _unwrapped(observed: Observed, output: Json) -> Json:
     value = parsed(output)
     if type(value) is list and all(type(block) is dict and block.get("type") == "text" for block in value):
         return value
-    message = (content.first(value, "data", "kwargs", "output") or value) if type(value) is dict else None
+    message = (first(value, "data", "kwargs", "output") or value) if type(value) is dict else None
     if type(message) is dict and type(message.get("kwargs")) is dict:
         message = message["kwargs"]
     if type(message) is not dict or "tool_call_id" not in message or "content" not in message:

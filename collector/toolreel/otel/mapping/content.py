@@ -4,13 +4,11 @@ The shapes are the GenAI conventions' parts, OpenAI's chat messages and response
 messages and Anthropic's own. A part of an unknown type is kept as it is.
 """
 
-from functools import lru_cache
-
-from toolreel.values.codec import Json, JsonObject, loads, mend
+from toolreel.otel.mapping.values import first, result_text, text
+from toolreel.values.codec import Json, JsonObject
 from toolreel.values.plain import render
-from toolreel.wire.dialect import ToolResult, parse_arguments, present
+from toolreel.wire.dialect import parse_arguments, present
 
-_REMEMBERED = 200_000
 _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "tool-call", "function_call", "reasoning"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
@@ -27,32 +25,12 @@ _RESULTS = {
 }
 
 
-def parsed(value: Json) -> Json:
-    """The object or list that a string holds as JSON; any other value as it is."""
-    if type(value) is str and value[:1] in ("{", "[", " ", "\n"):
-        try:
-            return loads(value)
-        except (ValueError, RecursionError):
-            return value
-    return value
+Conversation = tuple[list[JsonObject], list[JsonObject]]
+"""The blocks of the leading system messages, and the other messages."""
 
 
-def text(value: Json) -> str | None:
-    """An id or a name."""
-    if type(value) is str:
-        return (value if value.isascii() else mend(value)) or None
-    return str(value) if type(value) is int else None
-
-
-def first(holder: JsonObject, *names: str) -> Json:
-    for name in names:
-        if (value := holder.get(name)) is not None:
-            return value
-    return None
-
-
-def request_messages(value: Json) -> tuple[list[JsonObject], list[JsonObject]] | None:
-    """The blocks of the leading system messages, and the other messages. None if the value holds no messages."""
+def request_messages(value: Json) -> Conversation | None:
+    """None if the value holds no messages."""
     items = _items(value, ("messages", "contents", "input"))
     if items is None:
         return None
@@ -81,19 +59,24 @@ def request_messages(value: Json) -> tuple[list[JsonObject], list[JsonObject]] |
 
 def reply_message(value: Json) -> JsonObject | None:
     """What the model said, as one message. None if the value holds none."""
-    value = parsed(value)
     if type(value) is str:
         return {"role": "assistant", "content": blocks_of(value)}
     if type(value) is dict and type(value.get("content")) is dict:  # Gemini
         value = value["content"]
     if (items := _items(value, ("choices", "output"))) is None:
         return None
-    return {"role": "assistant", "content": [block for item in items for block in _message(item)[1]]}
+    blocks = []
+    for item in items:
+        blocks += _message(item)[1]
+    return {"role": "assistant", "content": blocks}
 
 
 def blocks_of(content: Json) -> list[JsonObject]:
-    parts = content if type(content) is list else [content]
-    return [block for part in parts if part is not None and (block := _block(part)).get("text") != ""]
+    blocks = []
+    for part in content if type(content) is list else (content,):
+        if part is not None and (block := _block(part)).get("text") != "":
+            blocks.append(block)  # noqa: PERF401 (a comprehension costs more than its one or two items)
+    return blocks
 
 
 def simplest(blocks: list[JsonObject]) -> Json:
@@ -101,44 +84,9 @@ def simplest(blocks: list[JsonObject]) -> Json:
     return blocks[0]["text"] if len(blocks) == 1 and blocks[0].get("type") == "text" else blocks
 
 
-def tool_definitions(value: Json) -> list[Json] | None:
-    """Calls that offer the same tools may get the very same list."""
-    return _remembered_definitions(value) if type(value) is str and len(value) < _REMEMBERED else _definitions(value)
-
-
-def prompt_blocks(value: Json) -> list[JsonObject]:
-    """Calls with the same system prompt may get the very same list."""
-    return _remembered_prompt(value) if type(value) is str and len(value) < _REMEMBERED else _prompt(value)
-
-
-def _prompt(value: Json) -> list[JsonObject]:
-    return blocks_of(parsed(value))
-
-
-def _definitions(value: Json) -> list[Json] | None:
-    tools = parsed(value)
-    if type(tools) is not list:
-        return None
-    definitions = []
-    for tool in map(parsed, tools):
-        if type(tool) is dict:
-            function = tool["function"] if type(tool.get("function")) is dict else tool
-            schema = parsed(first(function, "input_schema", "parameters", "parameters_json_schema"))
-            known = present(description=function.get("description"), input_schema=schema, strict=function.get("strict"))
-            definitions.append({"name": function["name"], **known} if schema and "name" in function else function)
-    return definitions
-
-
-_remembered_prompt, _remembered_definitions = lru_cache(64)(_prompt), lru_cache(64)(_definitions)
-
-
-def result_text(value: Json) -> str:
-    """A tool's result as one text: itself, its text blocks joined, or else JSON."""
-    if value == []:  # a search that found nothing, rather than no blocks
-        return "[]"
-    if type(value) is not str:
-        value = ToolResult(None, {"content": value}, "content").text
-    return mend(value)
+def is_tool_definition(item: Json) -> bool:
+    """Langfuse's LangChain integration lists a request's tools among its messages."""
+    return type(item) is dict and type(item.get("content")) is dict and "function" in item["content"]
 
 
 def _mend_item_ids(messages: list[JsonObject], results: list[JsonObject]) -> None:
@@ -152,7 +100,6 @@ def _mend_item_ids(messages: list[JsonObject], results: list[JsonObject]) -> Non
 
 
 def _items(value: Json, holders: tuple[str, ...]) -> list[JsonObject] | None:
-    value = parsed(value)
     if type(value) is dict:
         value = next((value[name] for name in holders if type(value.get(name)) is list), [value])
     if type(value) is not list or not value:
@@ -161,9 +108,12 @@ def _items(value: Json, holders: tuple[str, ...]) -> list[JsonObject] | None:
     for item in value[0] if type(value[0]) is list else value:  # LangChain wraps a call's messages in a batch
         if type(item) is not dict:
             return None
-        inner = None if "role" in item else first(item, "message", "kwargs", "data")
-        items.append(inner if type(inner) is dict else item)
-    return None if any(map(_MESSAGE_FIELDS.isdisjoint, items)) else items
+        if "role" not in item:
+            item = inner if type(inner := first(item, "message", "kwargs", "data")) is dict else item  # noqa: PLW2901
+            if _MESSAGE_FIELDS.isdisjoint(item):
+                return None
+        items.append(item)
+    return items
 
 
 def _message(item: JsonObject) -> tuple[str, list[JsonObject]]:

@@ -1,10 +1,9 @@
 """Secrets that only an attribute's name gives away."""
 
 import re
-from functools import lru_cache
 
 from toolreel.otel.formats.foreign import Foreign
-from toolreel.otel.mapping.content import parsed
+from toolreel.otel.mapping.values import parsed
 from toolreel.redaction.redactor import Redactor
 from toolreel.values.codec import Json, JsonObject, encode, loads
 
@@ -17,6 +16,7 @@ _HEADERS = re.compile(
 _KEPT_HEADERS = frozenset({"content-type", "user-agent", "request-id", "x-request-id", "retry-after"})
 _PARAMETERS = "llm.invocation_parameters"
 _COMMANDS = ("process.command_args", "process.command_line")
+_MOST_NAMES = 16_384
 _LONGEST_NAME = 256
 
 
@@ -26,7 +26,8 @@ class Screen:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._resource: JsonObject = {}
-        self._is_plain = lru_cache(maxsize=8192)(self._judge)
+        self._plain: set[str] = set()
+        """Names that are known to give nothing away."""
 
     def clean(self, span: Foreign) -> None:
         self._clean(span.attributes)
@@ -39,9 +40,14 @@ class Screen:
             self._resource = span.resource
 
     def _clean(self, attributes: JsonObject) -> None:
-        for name in [name for name in attributes if not self._is_plain(name[:_LONGEST_NAME])]:
+        if self._plain.issuperset(attributes):
+            return
+        for name in [name for name in attributes if name not in self._plain]:
             value = attributes[name]
-            if _HEADERS.fullmatch(name):
+            if self._is_plain(name):
+                if len(self._plain) < _MOST_NAMES and len(name) <= _LONGEST_NAME:
+                    self._plain.add(name)
+            elif _HEADERS.fullmatch(name):
                 del attributes[name]
             elif name == _PARAMETERS:
                 attributes[name] = _without_headers(value)
@@ -72,7 +78,7 @@ class Screen:
                 option = ""
         return cleaned
 
-    def _judge(self, name: str) -> bool:
+    def _is_plain(self, name: str) -> bool:
         if headers := _HEADERS.fullmatch(name):
             return (headers[1] or "").lower().replace("_", "-") in _KEPT_HEADERS
         if name in (_PARAMETERS, *_COMMANDS):

@@ -68,19 +68,19 @@ _TOOL = {
 _STEP = {"input": f"gen_ai.input.messages {_INPUT}", "output": f"final_result gen_ai.output.messages {_OUTPUT}"}
 
 
-def _by_attribute(meanings: dict[str, str]) -> dict[str, tuple[str, int]]:
-    every = _EVERY_SPAN | meanings
-    return {name: (meaning, rank) for meaning, names in every.items() for rank, name in enumerate(names.split())}
+def _by_attribute(meanings: dict[str, str]) -> dict[str, tuple[str, list[str]]]:
+    every = {meaning: names.split() for meaning, names in (_EVERY_SPAN | meanings).items()}
+    return {name: (meaning, names[:at]) for meaning, names in every.items() for at, name in enumerate(names)}
 
 
-MEANINGS: dict[Role, dict[str, tuple[str, int]]] = {
+MEANINGS: dict[Role, dict[str, tuple[str, list[str]]]] = {
     "model": _by_attribute(_MODEL),
     "tool": _by_attribute(_TOOL),
     "agent": _by_attribute(_STEP),
     "workflow": _by_attribute(_STEP),
     "other": _by_attribute({}),
 }
-"""For each role, the meaning and rank of each attribute."""
+"""For each role, the meaning of each attribute, and the attributes that are preferred for that meaning."""
 
 FLATTENED = {
     "llm.input_messages.": "input",
