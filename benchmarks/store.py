@@ -133,7 +133,7 @@ def repeat(source: Path, target: Path, times: int, *, days: int = _WEEK) -> Path
             changed["started_at"] = pc.subtract(rows["started_at"], back)
             write_parquet(pa.table({it: changed.get(it, rows[it]) for it in rows.schema.names}), target / "scratch")
             folder = partition(table, date.fromisoformat(day.removeprefix("date=")) - back)
-            store.objects.publish(target / "scratch", f"{folder}/{file}")
+            store.publish(target / "scratch", f"{folder}/{file}")
     return target
 
 

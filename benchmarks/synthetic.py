@@ -84,7 +84,7 @@ def _write(path: str, day: date, name: str, records: list[Record]) -> None:
     store, scratch = Store(path), Path(path) / f".{day}-{name}"
     for table, rows in Batch().add(format_append(records), "drop").tables().items():
         write_parquet(arrange(table, rows), scratch)
-        store.objects.publish(scratch, f"{partition(table, day)}/bulk-{name}.parquet")
+        store.publish(scratch, f"{partition(table, day)}/bulk-{name}.parquet")
 
 
 def _calls(chance: random.Random, failure: str | None) -> list[_Call]:

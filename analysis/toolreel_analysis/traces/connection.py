@@ -15,27 +15,28 @@ from toolreel_analysis.traces.sql import literal
 
 Connection = duckdb.DuckDBPyConnection
 
+_CHECKED = "toolreel://"
 _BYTES_PER_ROW = {"spans": 200, "history": 50}
 
 
 def connect(snapshot: Snapshot, config: Config) -> Connection:
-    connection = open_database(config.store, snapshot)
+    connection = open_database(snapshot)
     for table in TABLES:
         _create_source(connection, snapshot, table)
     create_views(connection, config)
     return connection
 
 
-def open_database(location: str, snapshot: Snapshot) -> Connection:
+def open_database(snapshot: Snapshot) -> Connection:
     """An empty database that can read the snapshot's files."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
     with suppress(duckdb.InvalidInputException):  # refused in Jupyter without ipywidgets, where it is off already
         connection.execute("SET enable_progress_bar = false")  # it would be drawn on stdout, among the data
-    if "://" in location and snapshot.stats:
-        from toolreel_analysis.traces.remote import BucketFileSystem
+    if any(path not in snapshot.intact for table in TABLES for path in snapshot.files[table]):
+        from toolreel_analysis.traces.filesystem import StoreFileSystem
 
-        connection.register_filesystem(BucketFileSystem(location, snapshot.stats))
+        connection.register_filesystem(StoreFileSystem(snapshot))
     return connection
 
 
@@ -55,10 +56,12 @@ def scan(snapshot: Snapshot, table: Table, paths: Sequence[str]) -> str:
     its date. The date is not left to Hive partitioning, which would take a folder such as `agent=x` above the store for
     a column too.
     """
-    size = sum(snapshot.stats[path].size for path in paths if path in snapshot.stats)
+    size = sum(snapshot.stats[path].size for path in paths)
+    root = f"{snapshot.location}/"
+    addresses = [path if path in snapshot.intact else _CHECKED + path.removeprefix(root) for path in paths]
     return f"""
-        SELECT *, parse_path(filename)[-2][6:]::DATE AS date, filename
-        FROM read_parquet({literal(paths)}, schema = {_schema(table)}, hive_partitioning = false,
+        SELECT *, parse_path(filename)[-2][6:]::DATE AS date, replace(filename, '{_CHECKED}', {literal(root)}) AS filename
+        FROM read_parquet({literal(addresses)}, schema = {_schema(table)}, hive_partitioning = false,
                           explicit_cardinality = {size // _BYTES_PER_ROW[table] + 1})"""
 
 

@@ -15,7 +15,8 @@ from toolreel.store.records import PENDING
 from toolreel.store.schema import columns
 from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.traces.connection import Connection
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import literal, parquet
+from toolreel_analysis.upkeep.tombstones import load_tombstones
 
 _COMPARISON = """
     SELECT CASE WHEN now.span_id IS NOT NULL THEN 'changed' WHEN tombstones.trace_id IS NULL THEN 'removed' END AS fate,
@@ -23,7 +24,7 @@ _COMPARISON = """
         if(fate = 'changed', 'differs from the digest', 'is in the digest, and neither in the store nor pruned')
     FROM earlier
     LEFT JOIN ({fingerprints}) now USING (trace_id, span_id)
-    LEFT JOIN (SELECT DISTINCT run_hash, trace_id FROM {tombstones}) tombstones
+    LEFT JOIN (SELECT DISTINCT run_hash, trace_id FROM tombstones) tombstones
         ON tombstones.run_hash = sha256(earlier.run_id) AND tombstones.trace_id = earlier.trace_id
     WHERE now.fingerprint IS DISTINCT FROM earlier.fingerprint
 """
@@ -34,7 +35,6 @@ _OWN_MESSAGES = """
     FROM history WHERE run_id IS NOT NULL
     GROUP BY ALL
 """
-_NO_TOMBSTONES = "(SELECT '' AS run_hash, '' AS trace_id LIMIT 0)"
 
 
 def write(connection: Connection, file: Path) -> None:
@@ -57,14 +57,12 @@ def write(connection: Connection, file: Path) -> None:
 def compare(connection: Connection, snapshot: Snapshot, file: Path) -> tuple[list[tuple[Any, ...]], int]:
     """The problems, and how many of the digest's spans were pruned."""
     try:
-        source = f"read_parquet({literal(file.absolute())}, hive_partitioning = false)"
+        source = parquet(file.absolute())
         connection.execute(f"CREATE TABLE earlier AS SELECT run_id, trace_id, span_id, fingerprint FROM {source}")
     except duckdb.Error as error:
         raise ToolreelError(f"{file} is not a digest from `toolreel verify --write-digest`: {error}") from error
-    tombstones = f"read_parquet({literal(snapshot.tombstones)}, hive_partitioning = false)"
-    comparison = _COMPARISON.format(
-        fingerprints=_fingerprints("spans"), tombstones=tombstones if snapshot.tombstones else _NO_TOMBSTONES
-    )
+    load_tombstones(connection, snapshot)
+    comparison = _COMPARISON.format(fingerprints=_fingerprints("spans"))
     connection.execute(f"CREATE TABLE differences AS {comparison}")
     [(pruned,)] = connection.sql("SELECT count(*) FROM differences WHERE fate IS NULL").fetchall()
     return connection.sql("FROM differences WHERE fate IS NOT NULL ORDER BY ALL").fetchall(), pruned

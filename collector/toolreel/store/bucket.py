@@ -1,21 +1,23 @@
 """A store's files behind an `s3://` URL. Credentials, region and endpoint come from the usual AWS settings."""
 
-import io
 import os
 import secrets
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 from toolreel.errors import ToolreelError, require
+from toolreel.store.checksums import CheckedFile
 from toolreel.store.objects import Busy, Stat, Write, wait_for
 
 LEASE_SECONDS = 20.0
 
 _DELETES_PER_REQUEST = 1000
+_TAIL_BYTES = 256 << 10
 _MISSING = ("NoSuchKey", "404")
 _CHANGED = ("PreconditionFailed", "ConditionalRequestConflict")
 
@@ -54,8 +56,18 @@ class Bucket:
             return bytes(self.call("get_object", name)["Body"])
         return None
 
-    def open(self, name: str, size: int | None = None) -> BinaryIO:
-        return cast(BinaryIO, _RemoteFile(self, name, size))
+    def open(self, name: str, size: int | None = None) -> CheckedFile:
+        """Only the ranges that are read are fetched. The end comes in one piece: a footer, or all of a small file."""
+        length: int = self.call("head_object", name)["ContentLength"] if size is None else size
+        tail_start = max(length - _TAIL_BYTES, 0)
+        tail = cache(partial(self._fetch, name, tail_start, length))
+
+        def fetch(start: int, end: int) -> bytes:
+            return (
+                self._fetch(name, start, end) if start < tail_start else tail()[start - tail_start : end - tail_start]
+            )
+
+        return CheckedFile(name, length, fetch)
 
     def put(self, name: str, data: bytes) -> None:
         self.call("put_object", name, Body=data)
@@ -104,6 +116,9 @@ class Bucket:
     def call(self, operation: str, name: str, **options: object) -> Any:
         """One request about one file, with any body read. Raises FileNotFoundError, Busy or Unreachable."""
         return self._request(operation, Key=self._prefix + name, **options)
+
+    def _fetch(self, name: str, start: int, end: int) -> bytes:
+        return bytes(self.call("get_object", name, Range=f"bytes={start}-{end - 1}")["Body"]) if start < end else b""
 
     def _request(self, operation: str, **options: object) -> Any:
         from botocore.exceptions import BotoCoreError, ClientError
@@ -165,37 +180,3 @@ class _Contested:
         while not done.wait(LEASE_SECONDS / 4):
             with suppress(Busy, Unreachable):
                 self.write(secrets.token_hex(8).encode())
-
-
-class _RemoteFile(io.RawIOBase):
-    """Fetches only the ranges that are read. The end comes first, in one piece: a footer, or all of a small file."""
-
-    _TAIL = 256 << 10
-
-    def __init__(self, bucket: Bucket, name: str, size: int | None) -> None:
-        self._bucket, self._name, self._position = bucket, name, 0
-        self._size: int = bucket.call("head_object", name)["ContentLength"] if size is None else size
-        self._tail = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        start, tail_start = self._position, max(self._size - self._TAIL, 0)
-        end = self._position = max(start, self._size if size < 0 else min(start + size, self._size))
-        if start < tail_start:
-            return self._fetch(start, end)
-        self._tail = self._tail or self._fetch(tail_start, self._size)
-        return self._tail[start - tail_start : end - tail_start]
-
-    def _fetch(self, start: int, end: int) -> bytes:
-        if start == end:
-            return b""
-        return bytes(self._bucket.call("get_object", self._name, Range=f"bytes={start}-{end - 1}")["Body"])

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from toolreel.store.checksums import CheckedFile
 from toolreel.store.objects import Stat, Write, try_lock, wait_for
 
 
@@ -36,8 +37,15 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def open(self, name: str) -> BinaryIO:
-        return (self.root / name).open("rb")
+    def open(self, name: str, size: int | None = None) -> CheckedFile:
+        path = f"{self.root}/{name}"
+
+        def fetch(start: int, end: int) -> bytes:
+            with open(path, "rb") as file:  # noqa: PTH123 (faster)
+                file.seek(start)
+                return file.read(end - start)
+
+        return CheckedFile(name, Path(path).stat().st_size if size is None else size, fetch)
 
     def put(self, name: str, data: bytes) -> None:
         private_folder(self.root)

@@ -17,9 +17,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 from functools import cache
+from pathlib import Path
 
 from toolreel.config import local_folder
 from toolreel.errors import ToolreelError
+from toolreel.store.checksums import add_checksums
 from toolreel.store.folder import Folder, private_folder
 from toolreel.store.objects import Objects, Stat
 from toolreel.store.records import TABLES, Table
@@ -90,6 +92,11 @@ class Store:
 
     def name(self, path: str) -> str:
         return path.removeprefix(f"{self.location}/")
+
+    def publish(self, finished: Path, name: str) -> None:
+        """Move a Parquet file in."""
+        add_checksums(finished, name)
+        self.objects.publish(finished, name)
 
     def listing(self, folders: Iterable[str]) -> dict[str, Stat]:
         """The Parquet files in some folders, by name. Only a snapshot knows which of them count."""

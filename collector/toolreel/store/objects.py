@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from toolreel.errors import ToolreelError
+from toolreel.store.checksums import CheckedFile
 
 Write = Callable[[bytes], None]
 
@@ -29,8 +30,8 @@ class Objects(Protocol):
 
     def get(self, name: str) -> bytes | None: ...
 
-    def open(self, name: str) -> BinaryIO:
-        """Raises FileNotFoundError."""
+    def open(self, name: str, size: int | None = None) -> CheckedFile:
+        """A Parquet file. This, or any read, raises FileNotFoundError if it is gone."""
 
     def put(self, name: str, data: bytes) -> None: ...
 

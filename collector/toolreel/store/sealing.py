@@ -35,7 +35,7 @@ def publish(store: Store, rows: Batch, stem: str, scratch: Path, status: os.stat
     for table, whole in rows.tables().items():
         for day, part in by_date(whole, written_on(status)):
             write_parquet(part, scratch)
-            store.objects.publish(scratch, f"{partition(table, day)}/{stem}.parquet")
+            store.publish(scratch, f"{partition(table, day)}/{stem}.parquet")
             written.add(partition(table, day))
     return written
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +23,7 @@ Rows = dict[Table, list[tuple[date, "pa.Table"]]]
 """Rows that are in no file, with the date of their partition."""
 
 _FOLDERS = (TOMBSTONES, *reversed(TABLES))  # spans first, so that the history that they refer to is listed too
+_CHECKED_AT_ONCE = 32 << 20
 
 
 class DamagedStoreWarning(UserWarning):
@@ -47,6 +48,16 @@ class Snapshot:
     stats: dict[str, Stat] = field(default_factory=dict)
     """By path, of the tables' files and the tombstones."""
     tombstones: list[str] = field(default_factory=list)
+    location: str = ""
+
+    @cached_property
+    def intact(self) -> set[str]:
+        """The files that may be read directly, having been checked whole. That is worthwhile only in a small folder."""
+        paths = [path for table in TABLES for path in self.files[table]]
+        if not paths or "://" in self.location or sum(self.stats[path].size for path in paths) > _CHECKED_AT_ONCE:
+            return set()
+        store = Store(self.location)
+        return {path for path in paths if store.objects.open(store.name(path), self.stats[path].size).is_intact()}
 
     @classmethod
     def take(cls, store: Store) -> "Snapshot":
@@ -65,7 +76,8 @@ class Snapshot:
                 stats[path] = stat
                 paths[name.partition("/")[0]].append(path)
         store.damaged = {path: stat for path, stat in store.damaged.items() if listing.get(store.name(path)) == stat}
-        return cls({table: paths[table] for table in TABLES}, unsealed, (stats, segments), stats, paths[TOMBSTONES])
+        files = {table: paths[table] for table in TABLES}
+        return cls(files, unsealed, (stats, segments), stats, paths[TOMBSTONES], store.location)
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Snapshot":

@@ -73,7 +73,7 @@ class Upkeep:
         with self.store.objects.writing(batch):
             self._hide(self._state.hidden | staged.keys())
             for name, path in staged.items():
-                self.store.objects.publish(path, name)
+                self.store.publish(path, name)
         self._hide((self._state.hidden - staged.keys()).union(replaced))
         self._sweep()
 

@@ -104,6 +104,10 @@ def files(store, table="spans"):
     return sorted(Path(store).glob(f"{table}/*/*.parquet"))
 
 
+def flipped(data, position):
+    return data[:position] + bytes([data[position] ^ 4]) + data[position + 1 :]
+
+
 def everything_under(folder):
     """The content of every file, with Parquet unpacked."""
     return "".join(

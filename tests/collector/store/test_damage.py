@@ -1,14 +1,21 @@
+import os
+import random
 import shutil
+import warnings
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.collector.store.support import files, notes, write_files
+from tests.collector.store.support import Chat, files, flipped, notes, write_files
+from toolreel.record import seams
+from toolreel.store import snapshot
 from toolreel.store.compaction import compact
 from toolreel.store.health import notices
+from toolreel.store.layout import Store
 from toolreel.store.snapshot import DamagedStoreWarning
+from toolreel_analysis import Traces
 from toolreel_analysis.traces.traces import QueryError
 from toolreel_analysis.upkeep import verify
 
@@ -48,10 +55,27 @@ def test_commands_name_it(cli, victim, verb):
     assert str(victim) in cli(verb).stderr
 
 
+@pytest.mark.parametrize("checked_at_once", [0, 1 << 20], ids=["large store", "small store"])
+def test_no_flipped_bit_changes_a_result_unnoticed(store, monkeypatch, checked_at_once):
+    monkeypatch.setattr(snapshot, "_CHECKED_AT_ONCE", checked_at_once)
+    chance = random.Random(0)
+    write_files(store, *(chance.randbytes(10_000).hex() for _ in range(3)))
+    compact(Store(str(store)))
+    [file], expected = files(store), Traces(store).rows("FROM spans")
+    whole, status, named = file.read_bytes(), file.stat(), 0
+    for position in [*chance.sample(range(len(whole)), 15), *range(len(whole) - 12, len(whole), 3)]:
+        file.write_bytes(flipped(whole, position))
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))  # as when a disk decays
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            rows = Traces(store).rows("FROM spans")
+        assert (rows, file.name in str(caught[0].message)) == ([], True) if caught else rows == expected
+        named += bool(caught)
+    assert named > 10
+
+
 def test_compaction_leaves_it_alone_even_if_only_a_checksum_shows_the_harm(store, cli, victim):
-    data = victim.read_bytes()
-    victim.write_bytes(data.replace(b"span-victim", b"span-vicTim"))
-    assert pq.ParquetFile(victim).read()["span_id"].to_pylist() == ["span-vicTim"]
+    victim.write_bytes(victim.read_bytes().replace(b"approval", b"approvaL"))
+    assert "approvaL" in pq.ParquetFile(victim, page_checksum_verification=True).read().column_names
     assert str(victim) in cli("compact", status=1).stderr
     assert victim in files(store)
     assert len(files(store)) == 2
@@ -76,7 +100,17 @@ def test_a_copy_outside_the_partitions_is_named_and_neither_read_nor_merged(stor
     assert str(copies[0]) in cli("prune", "--run", "run-victim", "--yes", status=2).stderr
 
 
-def test_another_programs_parquet_fails_verification_and_is_not_merged(traces, victim):
+def test_another_programs_parquet_is_named_and_neither_read_nor_merged(traces, victim):
     pq.write_table(pa.table({"price": [1]}), victim)
+    with pytest.warns(DamagedStoreWarning, match=victim.name):
+        assert traces.rows("SELECT count(*) AS n FROM spans") == [{"n": 2}]
     assert "no column kind" in compact(traces.store).damaged[0]
     assert [it.problem for it in verify(traces.config).problems] == ["damaged"]
+
+
+def test_a_file_of_the_other_table_is_named(store, traces):
+    Chat().say("first", "parcels")
+    seams.shut_down()
+    shutil.copy(files(store, "history")[0], files(store)[0].with_stem("mislaid"))
+    with pytest.warns(DamagedStoreWarning, match="mislaid"):
+        assert traces.runs()["run_id"].to_list() == ["first"]
