@@ -1,5 +1,6 @@
 """Takes personal data out of JSON, also where that JSON sits inside a string, whose spacing must not change."""
 
+import functools
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -28,6 +29,8 @@ class Anonymiser:
     def __init__(self, fields: Collection[str], *, keep: Collection[str], digests: Iterable[str]) -> None:
         self._fields, self._keep = set(map(_folded, fields)), keep
         self._stand_ins = StandIns()
+        self._done: dict[tuple[str, str], tuple[int, str]] = {}
+        """By text and field, what it became and after how many lessons. Most texts come several times."""
         for digest in digests:
             self._stand_ins.hide_digest(digest)
         names = "|".join("[ _-]?".join(map(re.escape, _folded(name))) for name in fields) or "(?!)"
@@ -40,6 +43,8 @@ class Anonymiser:
 
     def value(self, value: Json, field: str = "") -> Json:
         """A copy with placeholders. `field` is the name of the personal field that the value is in, if any."""
+        if isinstance(value, str):
+            return self._string(value, field)
         if isinstance(value, dict):
             return dict(self._entry(name, item, field) for name, item in value.items())
         if isinstance(value, list):
@@ -47,7 +52,7 @@ class Anonymiser:
         if type(value) in (int, float):
             is_personal = field or self._stand_ins.knows_number(str(value))
             return hidden if is_personal and (hidden := self._string(str(value), field)) != str(value) else value
-        return self._string(value, field) if isinstance(value, str) else value
+        return value
 
     def _entry(self, name: str, value: Json, around: str) -> tuple[str, Json]:
         """Someone whose name is "user" or "text" must not change the structure of a message."""
@@ -59,9 +64,15 @@ class Anonymiser:
     def _field(self, name: str, around: str) -> str:
         if _folded(name) in self._fields:
             return name
-        return around or (name if name in _KEY_FIELDS or PHONE_FIELD.fullmatch(name) else "")
+        return around or (name if _is_telling(name) else "")
 
     def _string(self, text: str, field: str) -> str:
+        lessons, done = self._stand_ins.lessons, self._done.get((text, field))
+        if done is None or done[0] != lessons:
+            done = self._done[text, field] = lessons, self._search(text, field)
+        return done[1]
+
+    def _search(self, text: str, field: str) -> str:
         if text in self._keep:
             return text
         if field in _KEY_FIELDS:
@@ -101,8 +112,15 @@ class Anonymiser:
         return _TOKEN.sub(replace, text)
 
 
+@functools.lru_cache(maxsize=4096)
 def _folded(name: str) -> str:
     return re.sub(r"[ _-]", "", name).casefold()
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_telling(name: str) -> bool:
+    """Whether a field's name says that it holds a key or a phone number."""
+    return name in _KEY_FIELDS or PHONE_FIELD.fullmatch(name) is not None
 
 
 def _is_schema(value: Json) -> bool:

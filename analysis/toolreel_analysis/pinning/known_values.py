@@ -21,12 +21,14 @@ class KnownValues:
     def __contains__(self, text: str) -> bool:
         return _key(text) in self._values
 
-    def add(self, value: str) -> None:
-        """A very short value is passed over: elsewhere, the same text is most likely something else."""
+    def add(self, value: str) -> bool:
+        """Whether it is new. A very short value is passed over: elsewhere, that text is most likely something else."""
         shortest = 5 if value.replace(".", "").isdigit() else 3 if value.isascii() else 2
-        if len(value := value.strip()) >= shortest and (first := _TOKEN.match(value)):
-            self._values.add(_key(value))
-            self._lengths[first[0].lower()].add(len(value))
+        if len(value := value.strip()) < shortest or value in self or not (first := _TOKEN.match(value)):
+            return False
+        self._values.add(_key(value))
+        self._lengths[first[0].lower()].add(len(value))
+        return True
 
     def sub(self, replacement: Callable[[str], str], text: str) -> str:
         pieces, done = [], 0

@@ -10,8 +10,10 @@ _ENVELOPES = ("attributes", "response", "events")
 
 
 def lay_out(value: Json, indent: str = "", key: str = "") -> str:
+    if not value or not isinstance(value, dict | list):
+        return dumps(value)
     line = msgspec.json.format(dumps(value), indent=0)
-    if not value or not isinstance(value, dict | list) or key in _ENVELOPES or len(indent + key + line) + 4 < _WIDTH:
+    if key in _ENVELOPES or len(indent + key + line) + 4 < _WIDTH:
         return line
     inner = indent + "  "
     if isinstance(value, list):

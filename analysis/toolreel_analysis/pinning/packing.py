@@ -6,7 +6,6 @@ and `tools` where they differ from those of the call before, and its `messages` 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import msgspec
 
@@ -77,7 +76,7 @@ def shorten(rows: list[JsonObject]) -> list[JsonObject]:
 def unpack(run_id: str, rows: list[JsonObject]) -> Recording:
     """Undo `shorten` and `spell_out`. The rows are changed in place."""
     texts = {row["span_id"]: render(row["result"])[0] for row in rows if "result" in row}
-    spans, entries, messages = [], list[Entry](), list[Entry]()
+    spans, history = [], _History()
     carried: JsonObject = {}
     for row in rows:
         carried |= {name: row.pop(name) for name in (*_CARRIED, *_SHARED) if name in row}
@@ -85,10 +84,9 @@ def unpack(run_id: str, rows: list[JsonObject]) -> Recording:
         if "messages" in row:
             for message in _new_messages(row):
                 results.restore(dialect_of(span), message, texts.__getitem__)
-            messages = _apply(span, messages, row["messages"])
-            entries += _history(span, carried, messages, row["own"])
+            history.add(span, carried, row["messages"], row["own"])
         spans.append(span)
-    return Recording(run_id, spans, list({(it.digest, it.seq): it for it in entries}.values()), {})
+    return Recording(run_id, spans, list({(it.digest, it.seq): it for it in history.entries}.values()), {})
 
 
 def _span(row: JsonObject, texts: dict[str, str]) -> Span:
@@ -102,29 +100,40 @@ def _span(row: JsonObject, texts: dict[str, str]) -> Span:
     return span
 
 
-def _apply(span: Span, earlier: list[Entry], steps: list[Json]) -> list[Entry]:
-    messages: list[Entry] = []
-    for step in steps:
-        is_range = isinstance(step, list)
-        messages += earlier[step[0] : step[1]] if is_range else [_entry(dialect_of(span).role(step), step, _THREAD)]
-    return messages
+class _History:
+    """The entries that a pin's model calls need. As in a store, each sequence is changes to the one before."""
 
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._messages: list[Entry] = []
+        self._sequence: str | None = None
 
-def _history(span: Span, shared: JsonObject, messages: list[Entry], own: list[list[int]]) -> Iterator[Entry]:
-    """The entries that a span needs. Its digests are set to theirs."""
-    sequence = _entry("sequence", [None, *(message.digest for message in messages)], _THREAD)
-    system, tools = (None if shared.get(it) is None else _entry(role, shared[it], None) for it, role in _SHARED.items())
-    span.thread_id, span.sequence_digest = _THREAD, sequence.digest
-    span.system_digest, span.tools_digest = (it.digest if it else None for it in (system, tools))
-    yield from filter(None, (*messages, sequence, system, tools))
-    owner = {name: getattr(span, name) for name in ("run_id", "conversation_id", "span_id", "started_at")}
-    for position, seq in own:
-        yield msgspec.structs.replace(messages[position], **owner, seq=seq, position=position)
+    def add(self, span: Span, shared: JsonObject, steps: list[Json], own: list[list[int]]) -> None:
+        """The span's digests are set to those of its entries."""
+        earlier, self._messages, changes = self._messages, [], []
+        for step in steps:
+            if isinstance(step, list):
+                self._messages += earlier[step[0] : step[1]]
+                changes.append(step)
+            else:
+                self._messages.append(message := self._keep(dialect_of(span).role(step), step, _THREAD))
+                changes.append(message.digest)
+        base = self._sequence if any(isinstance(step, list) for step in steps) else None
+        self._sequence = self._keep("sequence", [base, *changes], _THREAD).digest
+        span.thread_id, span.sequence_digest = _THREAD, self._sequence
+        span.system_digest, span.tools_digest = (
+            None if shared.get(it) is None else self._keep(role, shared[it], None).digest
+            for it, role in _SHARED.items()
+        )
+        owner = {name: getattr(span, name) for name in ("run_id", "conversation_id", "span_id", "started_at")}
+        for position, seq in own:
+            self.entries.append(msgspec.structs.replace(self._messages[position], **owner, seq=seq, position=position))
 
-
-def _entry(role: str, value: Json, thread_id: str | None) -> Entry:
-    body = encode(value)
-    return Entry(digest=digest(role.encode() + body), role=role, body=body.decode(), thread_id=thread_id)
+    def _keep(self, role: str, value: Json, thread_id: str | None) -> Entry:
+        body = encode(value)
+        entry = Entry(digest=digest(role.encode() + body), role=role, body=body.decode(), thread_id=thread_id)
+        self.entries.append(entry)
+        return entry
 
 
 def _own_messages(recording: Recording) -> dict[str | None, list[Entry]]:

@@ -27,13 +27,14 @@ def anonymised(recording: Recording, personal: Collection[str]) -> tuple[str, li
     for row in rows:
         _hide(row, anonymiser)
     hidden = [_hide(row, anonymiser) for row in rows]
+    runs = [(original, row) for original, row in zip(rows, hidden, strict=True) if row["kind"] == "run"]
     for row, original in zip(hidden, rows, strict=True):
         if "stream" in row:
             dialect, texts = DIALECTS[row["api"]], original["stream"]["text"]
             changed = {channel for channel, text in texts.items() if text != row["stream"]["text"].get(channel)}
             streams.forget_lengths(dialect, row["stream"]["events"], changed)
             for channel in changed:
-                _forget_relayed(streams.pieces_of(dialect, original["stream"], channel), rows, hidden)
+                _forget_relayed(streams.pieces_of(dialect, original["stream"], channel), runs)
     return anonymiser.value(recording.run_id), hidden
 
 
@@ -41,10 +42,10 @@ def _hide(row: JsonObject, anonymiser: Anonymiser) -> JsonObject:
     return {name: value if name in _STRUCTURE else anonymiser.value(value) for name, value in row.items()}
 
 
-def _forget_relayed(pieces: list[str], originals: list[JsonObject], rows: list[JsonObject]) -> None:
+def _forget_relayed(pieces: list[str], runs: list[tuple[JsonObject, JsonObject]]) -> None:
     """Drop the result of a run that holds a streamed text in pieces, where nothing would find what is to be hidden."""
-    for original, row in zip(originals, rows, strict=True):
-        result = original.get("result", "") if row["kind"] == "run" else ""
+    for original, row in runs:
+        result = original.get("result", "")
         if sum(_holds(result, piece) for piece in pieces) > len(pieces) / 2 and not _holds(result, "".join(pieces)):
             row.pop("result", None)
 

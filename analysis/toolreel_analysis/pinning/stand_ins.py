@@ -25,6 +25,8 @@ class StandIns:
     """Replaces addresses, phone numbers, and whatever it has been asked to `hide`, in free text."""
 
     def __init__(self) -> None:
+        self.lessons = 0
+        """Counts what it has learnt to hide. While that stays the same, so does what becomes of any text."""
         self._placeholders: dict[str, str] = {}
         self._known = KnownValues()
         self._phones: set[str] = set()
@@ -43,17 +45,21 @@ class StandIns:
         if not PLACEHOLDER.sub("", value).strip() or EMAIL.fullmatch(value) or PHONE.fullmatch(value):
             return self.text(value)
         for spelling in (value, *_name_parts(value)):
-            self._known.add(spelling)
+            self.lessons += self._known.add(spelling)
         return self._personal(value)
 
     def phone(self, number: str) -> str:
-        self._phones.add(digits_of(number)[-_LOCAL_DIGITS:])
+        local = digits_of(number)[-_LOCAL_DIGITS:]
+        self.lessons += local not in self._phones
+        self._phones.add(local)
         return self._placeholder("phone", digits_of(number), number)
 
     def hide_digest(self, digest: str) -> None:
         """Replace this hash, or its start, from now on: it was computed over what is hidden."""
         start = digest[:_SHORTEST_DIGEST]
-        self._digests[start] = max(digest, self._digests.get(start, ""), key=len)
+        if len(digest) > len(self._digests.get(start, "")):
+            self._digests[start] = digest
+            self.lessons += 1
 
     def knows_number(self, number: str) -> bool:
         return number in self._known or number[-_LOCAL_DIGITS:] in self._phones
