@@ -15,8 +15,6 @@ Unanswered = Literal["stop", "error"]
 MODEL = "model"
 """Stands for a model call where a fault names a tool."""
 
-AFTER_RUN = "after_run"
-"""Among the paths to ignore, stands for the calls that the application makes once its run has ended."""
 
 _FAULT_TARGET = re.compile(r"[^#]+(#[1-9]\d*)?")
 

@@ -9,40 +9,6 @@ import toolreel
 from toolreel_analysis import replay
 
 
-def test_a_new_write_in_a_task_that_outlives_the_entrypoint_counts_unless_it_is_ignored(shop, traces):
-    tasks, notifies = [], False
-
-    async def notify():
-        for _ in range(20):
-            await asyncio.sleep(0)
-        shop.tools["email"](to="ann@example.com", body="Noted.")
-
-    @toolreel.entrypoint(run_id="ticket")
-    async def handle(ticket):
-        if notifies:
-            tasks.append(asyncio.create_task(notify()))
-
-    asyncio.run(handle("late"))
-    notifies = True
-    result = replay(traces, "late", app=handle, ignore="$")
-    assert (result.verdict, [(it.change, it.tool) for it in result.effects]) == ("diverged", [("added", "email")])
-    assert "--ignore after_run" in result.notes[0]
-    assert replay(traces, "late", app=handle, ignore="after_run").verdict == "same"
-    assert shop.ran == []
-
-
-def test_ignoring_what_follows_the_run_hides_nothing_within_it(shop, traces):
-    def app(question):
-        shop.handle(question)
-        shop.ask([{"role": "user", "content": "Give that chat a title."}])
-
-    assert replay(traces, "ticket", app=app).verdict == "diverged"
-    assert replay(traces, "ticket", app=app, ignore="after_run").verdict == "same"
-    loop = shop.loop
-    shop.loop = lambda question: (loop(question), shop.tools["refund"]("7", 7))[0]
-    assert replay(traces, "ticket", app=app, ignore="after_run").verdict == "diverged"
-
-
 def test_a_task_that_never_ends_does_not_hold_the_replay(traces):
     tasks = []
 

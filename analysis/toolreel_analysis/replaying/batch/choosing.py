@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from toolreel_analysis.replaying.batch.workers import Worker
+from toolreel.workers import Worker
 from toolreel_analysis.replaying.driving.loading import load_app, run_name_of
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.sql import literal

@@ -14,7 +14,7 @@ import msgspec
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.spans.cost import load_prices
-from toolreel_analysis.replaying.batch.workers import Lost, Worker
+from toolreel.workers import Lost, Worker
 from toolreel_analysis.replaying.driving.loading import App, load_app
 from toolreel_analysis.replaying.engine import Player, widened
 from toolreel_analysis.replaying.findings import compare_findings, may_differ

@@ -1,7 +1,6 @@
 """Replays many runs, in other processes."""
 
 import math
-import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -10,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from toolreel.errors import ToolreelError
+from toolreel.workers import cores
 from toolreel_analysis.replaying.batch.choosing import sizes_of
 from toolreel_analysis.replaying.batch.job import Chunk, Job
 from toolreel_analysis.replaying.batch.stored import ResultWriter
@@ -64,7 +64,7 @@ def replay_many(
         options=chosen,
         timeout=timeout or (900 if chosen.calls_model or chosen.runs_tools else 60),
     )
-    count, spent = min(_cores() if workers is None else workers, len(sizes)) or 1, 0.0
+    count, spent = min(cores() if workers is None else workers, len(sizes)) or 1, 0.0
 
     def chunks() -> Iterator[Chunk]:
         for run_ids in [[it] for it in sizes] if chosen.calls_model else _chunked(sizes, count):
@@ -83,10 +83,6 @@ def replay_many(
             if progress:
                 progress(len(results))
             yield from results
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _chunked(sizes: dict[str, int], workers: int) -> Iterator[list[str]]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from toolreel.spans.span import Span
 from toolreel.values.codec import dumps, loads
 from toolreel.values.plain import revive
+from toolreel.values.shapes import reshaped
 from toolreel_analysis.replaying.driving.loading import App, is_agent, run_name_of
 from toolreel_analysis.replaying.staging.judge import Judge, Unreplayable
 from toolreel_analysis.replaying.staging.rebuild import OPAQUE, as_declared
@@ -108,6 +109,8 @@ async def _finish(value: Any, expects_more: Callable[[], object]) -> object:
 
 def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, object]) -> Invocation:
     recorded = revive(loads(start.arguments)) if start and start.arguments else {}
+    if start is not None and (shape := attributes_of(start).get("arguments_shape")):
+        recorded = reshaped(recorded, shape)
     recorded = recorded if isinstance(recorded, dict) else {}
     function = app
     if start is not None and start.source == "agent":

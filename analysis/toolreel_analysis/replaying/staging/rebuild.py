@@ -10,8 +10,10 @@ from typing import Any
 from toolreel.spans.span import Span
 from toolreel.values.codec import loads
 from toolreel.values.plain import canonical, plain, revive
+from toolreel.values.shapes import reshaped
 from toolreel_analysis.replaying.matching.placeholders import MARK
 from toolreel_analysis.replaying.staging.exceptions import exception_of
+from toolreel_analysis.replaying.tape import attributes_of
 
 OPAQUE = '{"$object":'
 """In recorded JSON, the start of a value of which only the `repr` was kept."""
@@ -25,6 +27,8 @@ def outcome_of(span: Span, function: Callable[..., Any] | None) -> object:
         raise exception_of(span)
     text = span.result or ""
     value = (revive(loads(text)) if '{"$' in text else loads(text)) if span.result_is_json else text
+    if span.attributes and (shape := attributes_of(span).get("shape")):
+        value = reshaped(value, shape)
     return as_declared(value, function, "return")
 
 

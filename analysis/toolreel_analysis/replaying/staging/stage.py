@@ -6,13 +6,16 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from toolreel.config import Config
+from toolreel.record.late import AFTER_RUN
 from toolreel.record.run import Run
+from toolreel.record.scope import scope
 from toolreel.spans.span import Span
 from toolreel.store.records import MemorySink
+from toolreel.values.codec import dumps
 from toolreel_analysis.replaying.effects import side_effect_of
 from toolreel_analysis.replaying.matching.compare import Mismatch
 from toolreel_analysis.replaying.matching.placeholders import Placeholders, ScratchRedactor
-from toolreel_analysis.replaying.options import AFTER_RUN, Options
+from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.staging.clock import Clock
 from toolreel_analysis.replaying.staging.judge import Judge, Stopped
 from toolreel_analysis.replaying.staging.rebuild import outcome_of
@@ -75,8 +78,12 @@ class Stage:
                 self.end_of_recording()
             if is_unfinished(top):
                 self.unfinished()
-        if self.outermost and all(run.ended for run in self.outermost):
-            self._after_run(live)
+        if self._is_beyond_run(live):
+            self.judge.note(
+                f"A call of {name_of(live)} came after the run had ended, and so is in no recording of it. "
+                "The code that made it was stopped there, and is not checked."
+            )
+            raise Stopped("the run has ended")
         self.judge.differ("extra_call", cause, live, mismatch)
 
     def guarded(self, recorded: Span, why: str) -> None:
@@ -104,13 +111,16 @@ class Stage:
     def unfinished(self) -> NoReturn:
         self.judge.refuse("the recorded run has no end", "It is still running, or its process died at this point.")
 
-    def _after_run(self, live: Span) -> None:
-        """Such a call is recorded as another run, so this recording cannot tell whether it is new."""
-        what = f"A call of {name_of(live)} came after the run had ended"
-        if AFTER_RUN in self.options.ignore:
-            self.judge.note(f"{what}. The code that made it was stopped there, and is not checked.")
-            raise Stopped("the run has ended")
-        self.judge.note(f"{what}, where no recording holds one. If it always did, pass --ignore {AFTER_RUN}.")
+    def _is_beyond_run(self, live: Span) -> bool:
+        """Whether a call is one that the recorded run was followed by too, or one that it could not have known of."""
+        is_habit = live.kind != "value" and any(
+            mark.arguments == dumps(live.tool) for mark in self.tape.values[AFTER_RUN]
+        )
+        around = scope.get()
+        if around is not None and around.run.id in self.lanes:
+            # Answers come at once, so a thread may overtake the end of the run that left it behind.
+            return is_habit and (around.run.ended or threading.get_ident() != self._thread)
+        return bool(self.outermost) and all(run.ended for run in self.outermost)
 
     def _check_order(self, span: Span) -> None:
         """Within one thread or task, a write may not change places with another write or with a model call."""

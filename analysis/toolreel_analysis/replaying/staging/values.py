@@ -87,8 +87,8 @@ class Values:
     def _take(self, run: Run, name: str, key: str | None) -> Span | None:
         stage = self._stage
         lane, waiting = stage.lanes.get(run.id), stage.tape.values[name]
-        identical = [span for span in waiting if span.arguments == key]
-        recorded = next((span for span in identical if span.run_id == lane), next(iter(identical), None))
+        own = (span for span in waiting if span.arguments == key and span.run_id == lane)
+        recorded = next(own, None) or next((span for span in waiting if span.arguments == key), None)
         for span in waiting if recorded is None and key is not None else ():
             comparison = stage.judge.compare(loads(span.arguments or "null"), loads(key or "null"))
             if not comparison.mismatches:
