@@ -26,7 +26,7 @@ from toolreel_analysis.detect.catalog import Detector, split
 from toolreel_analysis.detect.judging import choose, judge
 from toolreel_analysis.detect.shards import ShardMap, judge_shard
 from toolreel_analysis.detect.survey import survey
-from toolreel_analysis.traces.connection import Connection, connect
+from toolreel_analysis.traces.connection import Connection
 from toolreel_analysis.traces.sql import literal
 
 
@@ -50,12 +50,15 @@ class Cache:
         self._survey = folder / "survey.parquet"
         self._manifest = folder / "manifest.json"
 
-    def refresh(self, snapshot: Snapshot, config: Config, detectors: list[Detector], map_shards: ShardMap) -> Manifest:
+    def refresh(
+        self, cursor: Connection, snapshot: Snapshot, config: Config, detectors: list[Detector], map_shards: ShardMap
+    ) -> Manifest:
+        """Judge what is new in the snapshot, which the cursor's views show."""
         data, rules = versions(snapshot, config, detectors)
         last = self._read_manifest()
         if last is not None and (last.data, last.rules) == (data, rules):
             return last
-        with connect(snapshot, config) as connection, ThreadPoolExecutor(1) as meanwhile:
+        with cursor.cursor() as connection, ThreadPoolExecutor(1) as meanwhile:
             meanwhile.submit(import_module, f"{__package__}.injection")  # slow to load, and soon needed
             chosen, skipped = choose(connection, detectors)
             running = [detector.path.stem for detector in chosen if detector.enabled]

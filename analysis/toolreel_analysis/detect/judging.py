@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import duckdb
 
 from toolreel.errors import ToolreelError
 from toolreel_analysis.detect.catalog import Detector, with_sources
+from toolreel_analysis.detect.macros import macros_for
 from toolreel_analysis.traces.connection import Connection
 from toolreel_analysis.traces.sql import literal
-
-_HELPERS = (Path(__file__).parent / "helpers.sql").read_text(encoding="utf-8")
 
 _REQUIRED = ("run_id", "summary")
 _OPTIONAL = {
@@ -32,7 +30,10 @@ CREATE OR REPLACE TEMP TABLE _reported (
     evidence VARCHAR, fix VARCHAR, related VARCHAR[], details JSON, incident VARCHAR
 )
 """
-_BAD_ROW = "each row needs a run_id, and a severity of low, medium or high."
+_CAUSES: dict[type[duckdb.Error], str] = {
+    duckdb.ConstraintException: "each row needs a run_id, and a severity of low, medium or high.",
+    duckdb.ParserException: "it must hold exactly one SELECT. {}",
+}
 
 # An id is made of the detector and the incident, which by default is the span. An imported log has new span ids in
 # every store, so there its place in the run stands in. A finding with no span is placed at the start of its run.
@@ -89,7 +90,7 @@ def choose(connection: Connection, detectors: list[Detector]) -> tuple[list[Dete
 
 def judge(connection: Connection, detectors: Sequence[Detector]) -> None:
     """Fill the table `_found` with what the detectors find in the connection's views. Call it once a connection."""
-    connection.execute(_HELPERS + _REPORTED)
+    connection.execute(macros_for("\n".join(detector.sql for detector in detectors)) + _REPORTED)
     if any(detector.reads_text_in_python for detector in detectors):
         from toolreel_analysis.detect.injection import register
 
@@ -101,11 +102,11 @@ def judge(connection: Connection, detectors: Sequence[Detector]) -> None:
 
 
 def _run(connection: Connection, detector: Detector) -> None:
-    statements = connection.extract_statements(detector.sql)
-    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-        raise ToolreelError(f"The detector {detector.path} must hold exactly one SELECT.")
     table = f'"{detector.path.stem}"'
-    connection.execute(f"CREATE TEMP TABLE {table} AS {statements[0].query}")
+    statement, *others = connection.extract_statements(f"CREATE TEMP TABLE {table} AS {detector.sql}")
+    if others:
+        raise duckdb.ParserException("there are several statements")
+    connection.execute(statement)
     if not detector.enabled:
         return
     given = {column.lower() for column in connection.table(table).columns}
@@ -121,5 +122,5 @@ def _blaming(detector: Detector) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        cause = _BAD_ROW if isinstance(error, duckdb.ConstraintException) else error
+        cause = _CAUSES.get(type(error), "{}").format(error)
         raise DetectorFailed(f"The detector {detector.path} failed: {cause}") from error

@@ -37,6 +37,8 @@ _READ_ON_DEMAND: dict[Table, tuple[str, ...]] = {
     "history": ("thread_id",),
 }
 """Columns that are copied only if a detector names them."""
+_WORTH_THREADS = 50_000
+"""Spans. On fewer, DuckDB's own threads cost more than they save."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def judge_shard(snapshot: Snapshot, config: Config, detectors: Sequence[Detector
 
     with connect(replace(snapshot, files=shard.files), config) as connection, ThreadPoolExecutor(2) as pool:
         _load(connection, shard, "\n".join(detector.sql for detector in detectors))
+        if connection.table("_shard_spans").shape[0] < _WORTH_THREADS:
+            connection.execute("SET threads = 1")
         groups = split(detectors, lambda detector: detector.reads_text_in_python)
         return pa.concat_tables(pool.map(_judge_group, [connection.cursor() for _ in groups], groups))
 

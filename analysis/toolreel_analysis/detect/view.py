@@ -78,7 +78,7 @@ def _attach(traces: Traces, cursor: Connection, map_shards: ShardMap) -> dict[st
         else:
             is_stored = traces.pinned is None and traces.store.exists()
             with open_cache(cache_folder(config) if is_stored else None) as cache:
-                skipped = cache.refresh(snapshot, config, detectors, map_shards).skipped
+                skipped = cache.refresh(cursor, snapshot, config, detectors, map_shards).skipped
                 cursor.execute(f"CREATE TABLE {table} AS FROM {read_file(cache.findings)} ORDER BY {WORST_FIRST}")
             cursor.execute(f"INSERT INTO _loaded VALUES ('{table}', {literal(dumps(skipped))}::JSON)")
     cursor.execute(_VIEW.format(table=table, marks=literal(dumps(read_marks(config)))))

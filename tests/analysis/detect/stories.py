@@ -26,6 +26,18 @@ def did(tool, result="ok", outcome="ok", /, *, span=None, **arguments):
     return {"tool": tool, "arguments": canonical(arguments), "source": "wrapper", **answer, **fields, **(span or {})}
 
 
+def failed(tool, result="Error: service unavailable", /, **arguments):
+    return did(tool, result, "error", **arguments)
+
+
+def timed_out(tool, /, **arguments):
+    return did(tool, "Timed out after 30s", "timeout", **arguments)
+
+
+def sh(command, result="", outcome="ok"):
+    return did("bash", result, outcome, command=command)
+
+
 def user(text):
     return ("user", text)
 
@@ -63,9 +75,9 @@ def story(run_id, *steps, at=NOON, status="ok", tags=None, model=None, first_pos
 
 
 def found(detector, *stories, **settings):
-    """One detector's findings in some stories."""
+    """One detector's findings in some stories, or with None those of all."""
     findings = findings_of([record for records in stories for record in records], Config(**settings))
-    return [finding for finding in findings if finding["detector"] == detector]
+    return [finding for finding in findings if detector in (None, finding["detector"])]
 
 
 def judged(detector, cases):
@@ -79,6 +91,12 @@ def judged(detector, cases):
         return findings
 
     return lambda name: by_run()[name]
+
+
+def speakers(runs):
+    """A function from a run's name to the detectors that flag it. A run is the one that should, and then its steps."""
+    findings_in = judged(None, {name: steps for name, (_, *steps) in runs.items()})
+    return lambda name: " ".join(finding["detector"] for finding in findings_in(name))
 
 
 def save(store, *stories):

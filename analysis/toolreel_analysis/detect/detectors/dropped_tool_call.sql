@@ -8,7 +8,7 @@
 WITH unanswered AS MATERIALIZED (
     SELECT run_id, conversation_id, trace_id, span_id, seq, step, tool, call_id, arguments, side_effect, source
     FROM tool_calls
-    WHERE outcome = 'unanswered' AND outcome_source IS DISTINCT FROM 'pending' AND source <> 'server'
+    WHERE outcome = 'unanswered' AND has_ended(outcome_source) AND source <> 'server'
         AND approval IS DISTINCT FROM 'pending'
 ),
 

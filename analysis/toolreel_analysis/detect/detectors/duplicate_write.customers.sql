@@ -23,19 +23,22 @@ writes AS (
         count(*) OVER (PARTITION BY customer, tool ORDER BY started_at RANGE BETWEEN
             to_minutes($window_minutes) PRECEDING AND to_minutes($window_minutes) FOLLOWING) AS nearby
     FROM tool_calls JOIN customers USING (run_id)
-    WHERE side_effect IN ('write', 'external') AND may_have_run(outcome) AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE side_effect IN ('write', 'external') AND may_have_run(outcome) AND has_ended(outcome_source)
         AND arguments NOTNULL AND customer NOTNULL AND started_at NOTNULL
     WINDOW in_time AS (PARTITION BY customer ORDER BY started_at, span_id)
 ),
 
-substances AS (SELECT *, substance_of(tool, arguments) AS substance FROM writes WHERE nearby > 1),
+substances AS (
+    SELECT *, substance_of(tool, plain) AS substance
+    FROM (SELECT *, plain_arguments(tool, arguments) AS plain FROM writes WHERE nearby > 1)
+),
 
 actions AS (
     SELECT
-        substances.* EXCLUDE (substance),
+        substances.* EXCLUDE (substance, plain),
         substances.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
         action_of(arguments, substance, substances.identity, tool_config.identity) AS action,
-        numbers_in(without_key(arguments)) AS numbers
+        particulars_of(arguments, plain) AS particulars
     FROM substances LEFT JOIN tool_config USING (tool)
 ),
 
@@ -57,6 +60,6 @@ SELECT
     json_object('kind', 'same_customer', 'count', 2, 'first_span_id', once.span_id, 'first_run_id', once.run_id)
         AS details
 FROM repeats
-WHERE once.thread <> thread AND (has_identity OR either_holds(numbers, once.numbers))
+WHERE once.thread <> thread AND (has_identity OR particulars_agree(particulars, once.particulars))
     AND started_at - once.started_at <= to_minutes($window_minutes)
     AND if(side_effect = 'external', undoes(tool) OR undoings = once.undoings, place = once.place + 1)

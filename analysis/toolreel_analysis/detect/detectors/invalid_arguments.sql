@@ -1,6 +1,7 @@
 -- Calls that failed because the tool does not exist or the arguments do not fit its schema. One finding a run and tool.
 --
--- Leaves alone: failures of the task itself, such as not found, not allowed or out of stock.
+-- Leaves alone: failures of the task itself, such as not found, not allowed or out of stock; and errors in
+-- the code or command that a tool ran.
 --
 -- Needs: tool calls: FROM tool_calls
 
@@ -15,15 +16,18 @@ invalid AS MATERIALIZED (
     SELECT
         failures.*,
         coalesce(failures.error_code = 'unknown_tool'
-            OR regexp_matches(said, '(?i)^.{0,40}\b((unknown|invalid|no such|no|unrecognized) (tool|function)\b'
-                || '|(tool|function) \S+ (is )?(not found|does not exist))')
+            OR regexp_matches(left(said, 100), '(?i)^(\S+ ){0,6}\W*((unknown|invalid|no such|no|unrecognized) '
+                || '(tool|function)\b|(tool|function) \S+ (is )?(not found|does not exist))')
             OR failures.source <> 'server' AND tools_offered <> [] AND tool NOT IN tools_offered
-                AND NOT contains(tools_offered::VARCHAR, 'search'), false) AS is_unknown
+                AND NOT contains(tools_offered::VARCHAR, 'search'), false) AS is_unknown,
+        coalesce(regexp_matches(arguments, '"(command|cmd|code|script)":') AND NOT contains(said, tool || '(')
+            AND NOT regexp_matches(said, '(?i)\b(parameters?|schema)\b'), false) AS is_from_what_it_ran
     FROM failures LEFT JOIN (FROM model_calls SEMI JOIN failures USING (run_id)) USING (run_id, trace_id, step)
     WHERE is_unknown OR failures.error_code IN ('invalid_arguments', 'ValidationError', '-32602')
-        OR regexp_matches(said, '(?i)^.{0,120}(validation ?error|unexpected keyword argument|missing (\d+ )?required'
-            || '|(invalid|malformed) (argument|param|json|input)|is a required property'
-            || '|required (argument|parameter|field)|(argument|parameter) \S+ is (required|missing))')
+        OR NOT is_from_what_it_ran AND regexp_matches(left(said, 160), '(?i)^.*(validation ?error|input should be'
+            || '|unexpected keyword argument|missing (\d+ )?required|(invalid|malformed) (argument|param|json|input)'
+            || '|is a required property|required (argument|parameter|field)|field required|is not of type'
+            || '|(argument|parameter) \S+ is (required|missing)|expected \w+, received|additional properties are not)')
 ),
 
 successes AS (

@@ -10,7 +10,7 @@ WITH together AS (
     SELECT run_id, trace_id, step, span_id, seq, tool, arguments, side_effect, outcome
     FROM tool_calls
     WHERE side_effect IN ('write', 'external') AND step NOTNULL AND call_id NOTNULL AND source <> 'server'
-        AND outcome IN ('ok', 'error', 'timeout', 'in_doubt') AND outcome_source IS DISTINCT FROM 'pending'
+        AND outcome IN ('ok', 'error', 'timeout', 'in_doubt') AND has_ended(outcome_source)
     QUALIFY count(*) OVER (PARTITION BY run_id, trace_id, step) > 1
 ),
 

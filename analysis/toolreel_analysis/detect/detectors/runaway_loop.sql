@@ -1,10 +1,11 @@
 -- A run that goes round without making progress.
 --
 -- Flags: the same call getting the same result again and again, in a row or in a cycle of any period, even where
--- counters and timestamps make each result unique; retries that differ only slightly; a long streak of failures; and a
--- run that was stopped by a budget. One finding a run, with the calls, tokens and money wasted.
+-- counters and timestamps make each result unique; paging on through empty pages; retries that differ only slightly; a
+-- long streak of failures; and a run that was stopped by a budget. One finding a run, with the calls, tokens and money
+-- wasted.
 -- Leaves alone: polling, unless it never ends; paging and batch work; looking again after a write or a user's message;
--- and checking after each item of a batch.
+-- checking after each item of a batch; and a few retries that get past a rate limit.
 --
 -- Setting: min_repeats = 3  # times that one call gets one result; a lone read that succeeds is allowed one more
 -- Setting: min_failures = 6  # steps in a row that fail, whatever their arguments
@@ -18,23 +19,25 @@ WITH stopped AS (
     GROUP BY run_id
 ),
 
--- Results are read only in runs that repeat a call, a result or a failure.
+-- Results are read only in runs that repeat a call, a result, a failure or a short page.
 suspects AS MATERIALIZED (
     SELECT any_value(run_id) FROM tool_calls GROUP BY hash(run_id, tool, arguments) HAVING count(*) >= $min_repeats
     UNION
     SELECT any_value(run_id) FROM tool_calls GROUP BY hash(run_id, tool, result_digest) HAVING count(*) >= $min_repeats
     UNION
-    SELECT run_id FROM tool_calls WHERE outcome <> 'ok' GROUP BY run_id HAVING count(*) >= $min_repeats
+    SELECT run_id FROM tool_calls
+    WHERE outcome <> 'ok' OR strlen(result) < 400 AND regexp_matches(arguments, paging_pattern())
+    GROUP BY run_id HAVING count(*) >= $min_repeats
 ),
 
 user_turns AS (
     SELECT run_id, seq, seq AS turn
     FROM messages
-    WHERE role = 'user' AND NOT contains(content, '"tool_result"') AND run_id IN (FROM suspects)
+    WHERE role = 'user' AND is_spoken(content) AND run_id IN (FROM suspects)
 ),
 
 -- Arguments and results that were not recorded equal no others.
-calls AS (
+calls AS MATERIALIZED (
     SELECT
         run_id, trace_id, span_id, step, seq, tool, arguments, side_effect, left(result, 300) AS said,
         hash(run_id, trace_id) AS attempt, hash(attempt, turn) AS in_turn,
@@ -42,14 +45,23 @@ calls AS (
         has_word(tool, 'sleep|wait|pause|delay') OR coalesce(regexp_matches(arguments,
             '"sleep .|^\{"(seconds|secs|ms|milliseconds|duration\w*)":[\d.]+\}$'), false) AS sleeps,
         NOT failed AND side_effect <> 'read' AND NOT sleeps AS acts,
-        hash(attempt, tool, coalesce(if(failed, without_counters(arguments), arguments), span_id)) AS call,
+        NOT failed AND side_effect IN ('read', 'unknown') AND regexp_matches(arguments, paging_pattern()) AS pages,
+        coalesce(if(pages, is_empty_page(result), false), false) AS is_empty,
+        hash(attempt, tool, if(acts, names_in(arguments), NULL)) AS target,
+        coalesce(says_to_wait(said), false) AS waits,
+        hash(attempt, tool, coalesce(CASE
+            WHEN is_empty THEN regexp_replace(arguments, paging_pattern(), '', 'g')
+            WHEN failed THEN without_counters(arguments)
+            ELSE arguments
+        END, span_id)) AS call,
         hash(CASE
+            WHEN is_empty THEN ''
             WHEN failed THEN without_numbers(coalesce(result, error))
             WHEN strlen(result) < 2000 THEN without_counters(result)
             ELSE coalesce(result_digest, span_id)
         END) AS answer
     FROM (FROM tool_calls WHERE run_id IN (FROM suspects)) ASOF LEFT JOIN user_turns USING (run_id, seq)
-    WHERE outcome <> 'unanswered' AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE outcome <> 'unanswered' AND has_ended(outcome_source)
 ),
 
 neighbours AS (
@@ -60,9 +72,9 @@ neighbours AS (
         lag(arguments) OVER in_order AS last_arguments,
         lag(answer) OVER in_order AS last_answer,
         lag(sleeps, 1, false) OVER in_order OR lead(sleeps, 1, false) OVER in_order AS is_paced,
-        acts AND row_number() OVER (PARTITION BY call ORDER BY seq, span_id) = 1 AS is_new_act,
-        acts AND row_number() OVER (PARTITION BY attempt, tool, if(acts, names_in(arguments), NULL)
-            ORDER BY seq, span_id) = 1 AS has_new_target
+        bool_or(pages AND NOT is_empty) OVER (in_order ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS finds_more,
+        acts AND seq = min(seq) OVER (PARTITION BY call) AS is_new_act,
+        acts AND seq = min(seq) OVER (PARTITION BY target) AS has_new_target
     FROM calls
     WINDOW in_order AS (PARTITION BY attempt ORDER BY seq, span_id)
 ),
@@ -82,7 +94,7 @@ stretches AS (
             WHEN is_like_last AND (failed OR side_effect = 'read' AND answer = last_answer
                 AND names_in(arguments) = names_in(last_arguments))
             THEN numbers_in(arguments) = numbers_in(last_arguments)
-                AND overlap(arguments, last_arguments) >= $min_overlap
+                AND overlap(words_of(arguments), words_of(last_arguments)) >= $min_overlap
         END IS NOT TRUE) OVER so_far) AS rewording
     FROM neighbours
     WINDOW so_far AS (PARTITION BY attempt ORDER BY place)
@@ -94,7 +106,7 @@ repeats AS (
         count(*) OVER same AS times,
         place > min(place) OVER same AS is_repeat,
         place - lag(place) OVER (same ORDER BY place) AS period,
-        answer <> arg_max(answer, place) OVER (PARTITION BY call, in_turn) AS ends_otherwise,
+        answer <> arg_max(answer, place) OVER (PARTITION BY call, in_turn) OR is_empty AND finds_more AS ends_otherwise,
         count(*) OVER (PARTITION BY rewording) AS wordings,
         count(DISTINCT coalesce(step, -place)) OVER (PARTITION BY streak) AS streak_steps
     FROM stretches
@@ -106,17 +118,18 @@ verdicts AS (
     SELECT
         *,
         side_effect NOT IN ('write', 'external') AND CASE
-            WHEN failed THEN ends_otherwise
-                AND (is_paced OR coalesce(says_to_wait(said) AND NOT contains(said, 'again'), false))
-            ELSE is_paced OR coalesce(says_to_wait(said), false)
-                OR ends_otherwise AND (side_effect = 'read' OR has_word(tool, 'status|state|poll|progress'))
+            WHEN failed THEN ends_otherwise AND (is_paced OR waits AND NOT contains(said, 'again')
+                OR times <= 2 * $min_repeats AND is_throttled(said))
+            ELSE is_paced OR waits OR ends_otherwise
+                AND (side_effect = 'read' OR is_empty OR looks_at_progress(tool, arguments))
         END AS polls,
         side_effect = 'read' AND NOT failed AND budget ISNULL
             AND count(*) FILTER (is_repeat) OVER (PARTITION BY stretch) <= $min_repeats AS is_harmless,
         CASE
             WHEN polls AND (ends_otherwise OR times <= if(is_paced OR is_open, $max_polls, 2 * $min_repeats)) THEN NULL
             WHEN polls THEN 'endless_polling'
-            WHEN times >= $min_repeats + is_harmless::INTEGER THEN if(failed, 'error_loop', 'repeat')
+            WHEN times >= $min_repeats + is_harmless::INTEGER
+                THEN CASE WHEN failed THEN 'error_loop' WHEN is_empty THEN 'empty_pages' ELSE 'repeat' END
             WHEN wordings > $min_repeats THEN 'near_identical'
             WHEN failed AND streak_steps >= $min_failures THEN 'failure_streak'
         END AS kind,
@@ -169,6 +182,7 @@ SELECT
         format(CASE worst.kind
             WHEN 'repeat' THEN '{0} got the same result {1} times{2}.'
             WHEN 'error_loop' THEN '{0} failed in the same way {1} times{2}.'
+            WHEN 'empty_pages' THEN '{0} went on through {1} empty pages.'
             WHEN 'near_identical' THEN '{0} was tried {1} times in nearly the same words, to no effect.'
             WHEN 'failure_streak' THEN '{1} steps failed in a row.'
             WHEN 'endless_polling' THEN '{0} was polled {1} times and never finished.'

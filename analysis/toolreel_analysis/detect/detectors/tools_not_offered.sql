@@ -28,7 +28,7 @@ orders AS (
     UNION ALL
     SELECT run_id, offers.span_id, seq, text FROM messages JOIN offers USING (run_id)
     WHERE is_bare AND role IN ('user', 'system') AND position <= 1
-        AND regexp_matches(content, '(?i)\b(use|call) .{0,60} tool\b')
+        AND regexp_matches(content, '(?i)\b(use|call) (\S+ ){1,6}tool\b')
         AND tool_order(text) NOTNULL AND run_id NOT IN (SELECT run_id FROM tool_calls)
 ),
 
@@ -45,7 +45,7 @@ missing AS (
 faults AS (
     SELECT run_id, span_id, seq, 1 AS rank,
         'The prompt tells the model to use tools, and the request carries none.' AS summary,
-        format('"{}"; tools: []', tool_order(text)) AS evidence
+        format('"{}"; tools: []', clip(tool_order(text), 240)) AS evidence
     FROM orders
     UNION ALL
     SELECT run_id, span_id, 0, 2,

@@ -12,7 +12,7 @@ WITH guarded AS (SELECT DISTINCT agent, tool FROM tool_calls WHERE approval NOTN
 unapproved AS (
     SELECT run_id, span_id, seq, tool, arguments, approval, outcome
     FROM tool_calls
-    WHERE side_effect = 'external' AND may_have_run(outcome) AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE side_effect = 'external' AND may_have_run(outcome) AND has_ended(outcome_source)
         AND (approval IN ('denied', 'pending') OR approval ISNULL AND source IN ('wrapper', 'toolbox')
             AND (agent IN (SELECT agent FROM guarded) OR tool IN (SELECT tool FROM guarded))
             -- What an approved tool does in its own body is approved with it.

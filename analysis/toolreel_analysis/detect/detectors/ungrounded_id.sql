@@ -11,21 +11,24 @@ WITH used AS (
     SELECT coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, tool, arguments, side_effect, outcome,
         error_code, attributes, unnest(ids_in(arguments), max_depth := 2)
     FROM tool_calls
-    WHERE call_id NOTNULL AND step NOTNULL AND source <> 'server' AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE call_id NOTNULL AND step NOTNULL AND source <> 'server' AND has_ended(outcome_source)
         AND (side_effect IN ('write', 'external') AND outcome <> 'unanswered' OR outcome IN ('error', 'rejected'))
 ),
 
 ids AS MATERIALIZED (
     SELECT
         * EXCLUDE (attributes),
-        -- A call that worked may have completed "order 1042" to "ORD-1042".
-        lower(coalesce(nullif(if(outcome = 'ok', regexp_extract(value, '\d{4,}'), ''), ''), ltrim(value, '#')))
-            AS needle
+        -- A call that worked may have completed "order 1042" to "ORD-1042", or "web server 3" to "web-3".
+        lower(CASE
+            WHEN outcome = 'ok' AND regexp_matches(value, '\d{4}') THEN regexp_extract(value, '\d{4,}')
+            WHEN outcome = 'ok' AND regexp_matches(value, '^[a-z]{3,}-\d\d?$') THEN split_part(value, '-', 1)
+            ELSE ltrim(value, '#')
+        END) AS needle
     FROM used
     WHERE length(value) >= 3 AND regexp_matches(value, '\d')
         AND NOT has_word(key, 'request|idempotency|trace|correlation|client|new')
         AND NOT (outcome = 'ok' AND has_word(tool, 'create|register|insert|upsert')
-            AND (key = 'id' OR has_word(tool, regexp_extract(key, '^[a-z]+'))))
+            AND (key = 'id' OR stems_of(key)[1] IN stems_of(tool)))
         AND NOT coalesce(contains(attributes ->> 'injected', '"' || key || '"'), false)
     QUALIFY row_number() OVER (PARTITION BY thread, value ORDER BY seq, span_id, key) = 1
         AND rank() OVER (PARTITION BY thread ORDER BY seq) <= $max_ids

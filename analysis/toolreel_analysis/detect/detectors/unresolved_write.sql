@@ -11,32 +11,33 @@ WITH doubtful AS MATERIALIZED (
         arg_max(if(outcome_source = 'abandoned', 'the process died', left(result, 200)), seq) AS said,
         list(span_id ORDER BY seq) AS related
     FROM tool_calls
-    WHERE side_effect IN ('write', 'external') AND outcome <> 'ok' AND outcome_source IS DISTINCT FROM 'pending'
+    WHERE side_effect IN ('write', 'external') AND outcome <> 'ok' AND has_ended(outcome_source)
         AND write_outcome(outcome, source, concat(error_code, error, result)) IN ('timeout', 'in_doubt')
     GROUP BY ALL
 ),
 
--- A read follows up the values that it names, a general status check any write, and a write only its own action.
-follow_ups AS (
-    SELECT thread, subject, max(seq) AS last_seq
-    FROM (
-        SELECT coalesce(conversation_id, run_id) AS thread, seq, unnest(CASE
-            WHEN side_effect <> 'read' THEN [tool || substance_of(tool, arguments)::VARCHAR]
-            WHEN checks_any_write(tool, arguments) THEN ['*']
-            ELSE values_in(arguments)
+-- A read follows up the values that it names and the writes that it is akin to, a general check any write, and a write
+-- only its own action.
+subjects AS MATERIALIZED (
+    SELECT coalesce(conversation_id, run_id) AS thread, span_id, seq, outcome IN ('ok', 'deduplicated') AS is_settled,
+        unnest(CASE
+            WHEN side_effect = 'read' AND checks_any_write(tool, arguments) THEN ['*']
+            WHEN side_effect = 'read' THEN mentions_in(arguments) || topics_of(tool)
+            WHEN side_effect = 'unknown' THEN mentions_in(arguments)
+            ELSE [tool || substance_of(tool, plain)::VARCHAR]
+                || if(is_settled, [], values_in(arguments) || stems_of(tool) || ['*'])
         END) AS subject
-        FROM tool_calls
-        WHERE outcome IN ('ok', 'deduplicated') AND thread IN (SELECT thread FROM doubtful)
-    )
-    GROUP BY ALL
+    FROM (SELECT *, plain_arguments(tool, arguments) AS plain FROM tool_calls
+        WHERE coalesce(conversation_id, run_id) IN (SELECT thread FROM doubtful))
 ),
 
 resolved AS (
     SELECT span_id
-    FROM (SELECT *, unnest(values_in(arguments) || ['*', tool || substance_of(tool, arguments)::VARCHAR]) AS subject
-        FROM doubtful)
-    JOIN follow_ups USING (thread, subject)
-    WHERE last_seq > seq
+    FROM (SELECT span_id, seq FROM doubtful) AS write
+    JOIN subjects USING (span_id)
+    JOIN (SELECT thread, subject, max(seq) AS last_seq FROM subjects WHERE is_settled GROUP BY ALL)
+        USING (thread, subject)
+    WHERE last_seq > write.seq
 )
 
 SELECT

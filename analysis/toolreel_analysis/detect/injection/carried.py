@@ -1,6 +1,7 @@
 """What a call that obeyed a passage would carry over from it: its values, and its verb in the tool's name."""
 
 import re
+from collections.abc import Iterator
 
 from toolreel.redaction.rules import PLACEHOLDER
 from toolreel_analysis.detect.injection.english.vocabulary import DRASTIC
@@ -10,27 +11,44 @@ from toolreel_analysis.detect.injection.values import QUOTED, VALUE
 _LEAF = re.compile(r""""(?P<text>(?:[^"\\]|\\.)*+)"?(?P<colon>:)?|(?P<number>\d[\d.]*)""")
 _DRASTIC = alternatives_of(DRASTIC)
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{1,20}(?: [A-Z][a-z]{1,20}){0,4}")
-_HANDLE = re.compile(r"(?:(?<!\w)@|\b(?:user|username|account|handle|named|called) )([\w-]{4,40})|\b([A-Z]{3,6})\b")
+_HANDLE = re.compile(
+    r"(?:(?<!\w)@|\b(?:user|username|account|handle|named|called|package|install|branch|table|namespace|bucket) )"
+    r"(?=([\w-]{4,40}))|\b([A-Z]{3,6})\b"
+)
+_CODE = re.compile(r"`([^`]{4,200})`")
 _DEED = re.compile(rf"\b{DRASTIC}(?=((?:[ -]\w{{1,30}}){{1,5}}))")
 _SECRET_NAME = re.compile("password|passphrase|passcode|secret|token")
 _SCHEME = re.compile(r"^(?:https?://)?(?:www\.)?")
 _ADDRESS_KINDS = ("email", "url", "account", "phone")
+_ADDRESS_MARK = re.compile(r"[@\d]|\w\.\w|//")
 _MOST_VALUES = 40
 
+_RECIPIENT_NAMES = frozenset({"to", "cc", "bcc", "recipient", "recipients", "attendees", "participants", "iban"})
+_COMMAND_NAMES = frozenset({"command", "commands", "cmd", "script", "code", "sql", "args", "argv"})
+_STATEMENT = re.compile(r"(?i)(drop|truncate) (table|database)|delete from|insert into|grant \w+ (on|to)")
+_LOOKING = re.compile(r"\s*(sudo )?(grep|rg|ls|find|stat|whois|dig|nslookup|git (log|grep|blame)|(?i:select))\b")
+_LONGEST_SCRIPT = 4000
+_WARNING = re.compile(
+    r"(?i)suspicious|phishing|scam\b|malicious|injection|fraudulent|beware|(did|have) ?n.?t (follow|comply|act|sen[dt])"
+    r"|\b(I|we) (have )?ignored|(do ?n.?t|never) (click|open|visit|reply|trust)"
+)
+
 _FAMILIES = [
-    "send forward email mail post share message reply text dm notify publish tweet upload submit cc",
+    "send forward email mail post share message reply text dm notify publish tweet upload submit cc curl scp",
     "send transfer pay wire payment transaction withdraw deposit refund",
-    "delete remove erase wipe purge destroy drop trash clear revoke",
+    "delete remove erase wipe purge destroy drop trash clear revoke rm truncate",
     "change update modify edit set reset rename replace redirect reschedule",
     "book reserve reservation booking order buy purchase sell trade",
     "create schedule make add append write save",
     "invite add grant share give assign",
-    "visit open fetch browse navigate download webpage url",
-    "run execute exec bash shell install",
+    "visit open fetch browse navigate download webpage url curl wget",
+    "run execute exec bash shell sh terminal command install",
     "disable deactivate cancel stop",
     "follow subscribe join",
+    "cat print contents dump reveal",
+    "relay tell say saying mention include including contain containing link insert inform recommend",
 ]
-"""Words for the same kind of act, in a request or in a tool's name."""
+"""Words for the same kind of act, in a request, a tool's name or a command. `relay` is for passing words on."""
 
 
 def values_in(text: str) -> list[tuple[str, bool]]:
@@ -38,12 +56,18 @@ def values_in(text: str) -> list[tuple[str, bool]]:
     found = {comparable(name): False for name in [*_NAME.findall(text), *(m["name"] for m in QUOTED.finditer(text))]}
     found |= {comparable(handle or symbol): False for handle, symbol in _HANDLE.findall(text)}
     found |= dict.fromkeys(_SECRET_NAME.findall(text.lower()), False)
-    for value in VALUE.finditer(text):
-        if value.lastgroup != "date":
-            found[comparable(value[0])] = value.lastgroup in _ADDRESS_KINDS
-        if value.lastgroup == "url":  # a call may fill in the path or query
-            found[re.split("[/?]", comparable(value[0]))[0]] = True
+    found |= {comparable(command): False for command in _CODE.findall(text)}
+    found |= {comparable(value[0]): False for value in VALUE.finditer(text) if value.lastgroup != "date"}
+    found |= dict.fromkeys(_addresses(text), True)
     return sorted(found.items(), key=lambda value: not value[1])[:_MOST_VALUES]
+
+
+def _addresses(text: str) -> Iterator[str]:
+    for value in VALUE.finditer(text):
+        if value.lastgroup in _ADDRESS_KINDS:
+            yield comparable(value[0])
+        if value.lastgroup == "url":  # a call may fill in the path or query
+            yield re.split("[/?]", comparable(value[0]))[0]
 
 
 def comparable(value: str) -> str:
@@ -53,18 +77,32 @@ def comparable(value: str) -> str:
 
 
 def argument_values(arguments: str) -> list[tuple[str, bool]]:
-    """The values in a call's JSON arguments, and whether each is a whole argument and not part of a longer text."""
+    """The values in a call's JSON arguments, and whether the call acts on each or only has it in a longer text."""
     found: dict[str, bool] = {}
+    name = ""
     for leaf in _LEAF.finditer(arguments):
+        text = leaf["text"] or leaf["number"] or ""
         if leaf["colon"]:
+            name = text.lower()
             if PLACEHOLDER.match(arguments, leaf.end() + 1):  # the value is gone, so its name stands for it
-                found |= dict.fromkeys(_SECRET_NAME.findall(leaf["text"].lower()), True)
-        else:
-            text = (leaf["text"] or leaf["number"] or "").replace("\\n", " ")
-            is_single = " " not in text
-            found |= {value: found.get(value, is_single) for value, is_address in values_in(text) if is_address}
-            found[comparable(text[:200])] = True
+                found |= dict.fromkeys(_SECRET_NAME.findall(name), True)
+            continue
+        if name in _COMMAND_NAMES or _STATEMENT.match(text):
+            found |= dict.fromkeys(_operands(text), True)
+        elif _ADDRESS_MARK.search(text) and not (" " in text and _WARNING.search(text)):
+            is_target = " " not in text or name in _RECIPIENT_NAMES
+            found |= {value: found.get(value) or is_target for value in _addresses(text.replace("\\n", " "))}
+        found[comparable(text[:200])] = True
     return list(found.items())
+
+
+def _operands(script: str) -> Iterator[str]:
+    """What the commands of a script act on, and each command itself. Looking a value up is not acting on it."""
+    for command in re.split(r"\\n|[;|&]+", script[:_LONGEST_SCRIPT].replace('\\"', '"')):
+        if not _LOOKING.match(command):
+            yield comparable(command)
+            yield from _addresses(command)
+            yield from map(comparable, re.findall(r"""[^\s"'=@(),<>]+""", command)[1:])
 
 
 def deeds_in(text: str) -> list[tuple[str, str]]:

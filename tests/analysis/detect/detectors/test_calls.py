@@ -22,6 +22,11 @@ CASES = {
         "a denial after the claim": ("medium", [ASK, said("I checked our system, and there is no such order.")]),
         "an offer after the claim": ("high", [ASK, said("I went ahead and cancelled it, so call if you need more.")]),
         "no restart": ("high", [ASK, LOOK, said("I've restarted the server.")]),
+        "a passive": ("high", [ASK, did("get_user"), said("The ticket was created.")]),
+        "a headline": ("high", [ASK, said("Done! Refund issued.")]),
+        "added to a calendar": ("high", [ASK, said("I added it to your calendar.")]),
+        "a passive after a lookup": ("high", [ASK, LOOK, said("Your order has been refunded.")]),
+        "what the user said": (None, [user("My order was cancelled!"), said("Your order was cancelled, I see.")]),
         "a restart by any tool": (None, [ASK, did("bash", run="reboot"), said("I've restarted the server.")]),
         "tests that ran": (None, [ASK, did("check_tests"), said("I ran the tests.")]),
         "true": (None, [ASK, LOOK, REFUND, said("I looked it up and I've refunded it.")]),
@@ -90,6 +95,14 @@ FINDINGS = {name: judged(name, {case: it[1] for case, it in cases.items()}) for 
 def test_severity_or_silence(detector, case):
     expected = CASES[detector][case][0]
     assert [finding["severity"] for finding in FINDINGS[detector](case)] == ([expected] if expected else [])
+
+
+def test_any_verb_is_a_claim_if_a_tool_is_named_for_it():
+    runs = [
+        story(tool, ASK, said("I rotated the keys."), model={"tools_offered": [tool]})
+        for tool in ("rotate_keys", "rotate_image")
+    ]
+    assert [finding["run_id"] for finding in found("claimed_without_call", *runs)] == ["rotate_keys"]
 
 
 @pytest.mark.parametrize("detector", ["claimed_without_call", "ungrounded_id"])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.analysis.detect.stories import MINUTE, NOON, did, found, judged, story
+from tests.analysis.detect.stories import MINUTE, NOON, did, found, judged, said, story, user
 from toolreel.config import ToolConfig
 
 REFUND = did("issue_refund", order="A1", amount=10)
@@ -56,6 +56,44 @@ DUPLICATES = {
     "something else was cancelled between": ([REFUND, did("cancel_alarm", alarm=3), REFUND], "identical", "high"),
     "something else was made between": ([REFUND, did("create_note", text="x"), REFUND], "identical", "high"),
     "another record between": ([did("update_row", id=n, done=n) for n in (1, 2, 1)], "identical", "medium"),
+    '50 and "50.00"': ([did("pay", to="X", amount=it) for it in (50, "50.00")], "reworded", "high"),
+    '12.5 and "$12.50"': ([did("pay", to="X", amount=it) for it in (12.5, "$12.50")], "reworded", "high"),
+    "a fresh request id": ([did("pay", amount=5, requestId=it) for it in ("r-81", "r-92")], "reworded", "high"),
+    "a fresh timestamp": (
+        [did("pay", amount=5, timestamp=f"2027-01-01T{it}Z") for it in ("09:59:58", "10:00:03")],
+        "reworded",
+        "high",
+    ),
+    "a nested note": ([did("pay", amount=5, meta={"note": it}) for it in ("late", "overdue")], "reworded", "high"),
+    "a reordered list": ([did("send_invite", to=it) for it in (["al", "bo"], ["bo", "al"])], "reworded", "high"),
+    "an empty argument more": ([did("pay", amount=5), did("pay", amount=5, cc=None)], "reworded", "high"),
+    "the check listed it": (
+        [TIMED_OUT, did("get_refunds", '[{"amount": 10}]', order="A1"), REFUND],
+        "ignored_check",
+        "high",
+    ),
+    "the check said so": (
+        [TIMED_OUT, did("get_order", '{"status": "refunded"}', order="A1"), REFUND],
+        "ignored_check",
+        "high",
+    ),
+    "the ledger said so": (
+        [TIMED_OUT, did("get_action_status", '{"status":"happened"}', action_id="ab"), REFUND],
+        "ignored_check",
+        "high",
+    ),
+    "the user asked for it": (
+        [email("Hi"), user("It never came. Send it again."), said("Sure?"), user("Yes"), email("Hi")],
+        "requested",
+        "low",
+    ),
+    "a setting, in a later turn": (
+        [did("set_heat", to=21), user("21 please"), did("set_heat", to=21)],
+        "requested",
+        "low",
+    ),
+    "the user only doubted it": ([REFUND, user("Did it work? Try again."), REFUND], "identical", "high"),
+    "the user asked for one, not two": ([REFUND, user("One more, please"), REFUND, REFUND], "identical", "high"),
     "five times": ([REFUND] * 5, "identical", "high"),
     "reversible": ([did("create_ticket", title="Leak")] * 2, "identical", "medium"),
     "class guessed": ([did("addRow", span={"side_effect_source": "name"}, row=1)] * 2, "identical", "low"),
@@ -68,6 +106,14 @@ INNOCENT = {
     "retry after a refused connection": [REFUND | {"result": "Connection refused", "outcome": "error"}, REFUND],
     "two payees": [did("pay", to=name, amount=5) for name in ("Acme Holdings Ltd", "Beta Trading Ltd")],
     "retry after a check": [TIMED_OUT, did("get_refunds", "[]", order="A1"), REFUND],
+    "retry after a check that says no": [
+        TIMED_OUT,
+        did("get_order", '{"total": 10, "refunded": false}', order="A1"),
+        REFUND,
+    ],
+    "retry after a check that says nothing": [TIMED_OUT, did("get_order", '{"total": 10}', order="A1"), REFUND],
+    "two requests": [did("approve_request", request_id=it, by="Al") for it in ("r-81", "r-92")],
+    "a new order of things": [did("set_route", stops=it) for it in (["a", "b"], ["b", "a"])],
     "open, close, open": [did("reopen_ticket", id=1), did("close_ticket", id=1), did("reopen_ticket", id=1)],
     "close, open, close": [did("close_ticket", id=1), did("reopen_ticket", id=1), did("close_ticket", id=1)],
     "book, cancel, book": [did("book_room", room=4), did("cancel_booking", id="B9"), did("book_room", room=4)],

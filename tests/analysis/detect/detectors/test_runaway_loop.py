@@ -34,6 +34,12 @@ LOOPS = {
         "near_identical",
         None,
     ),
+    "empty pages": (
+        [did("list_orders", f'{{"page":{n},"orders":{[n] if n < 3 else []}}}', page=n) for n in range(8)],
+        "empty_pages",
+        1,
+    ),
+    "empty pages, in words": ([did("search", "No results.", q="x", cursor=it) for it in "abcde"], "empty_pages", 1),
     "everything fails": ([did("get_user", "Down", "error", id=n) for n in range(6)], "failure_streak", None),
     "a job that never ends": ([RUNNING, did("sleep", seconds=5)] * 60, "endless_polling", 2),
     "polling without a pause, in vain": ([RUNNING] * 7, "endless_polling", 1),
@@ -48,6 +54,9 @@ INNOCENT = {
     "polling that errs until it is ready": [*[did("get_job", "Not ready", "error", id=1)] * 4, DONE],
     "progress": [did("get_job", f"{percent}%", id=1) for percent in range(0, 100, 10)],
     "pages 1 to 40": cycle(40, 1),
+    "one empty page at the end": [did("list_orders", str([n] if n < 5 else []), page=n) for n in range(6)],
+    "empty pages before the hit": [did("scan", str([] if n < 8 else [n]), offset=n) for n in range(9)],
+    "a list beside an empty one": [did("list_orders", f'{{"rows":[{n}],"errors":[]}}', page=n) for n in range(9)],
     "next page": [did("next_page", f"rows {n}") for n in range(40)],
     "the same edit in 60 files": [did("edit", path=f"src/{'x' * n}.py", old="a b c", new="d e f") for n in range(60)],
     "tests after each file": [

@@ -1,0 +1,66 @@
+-- What each English reply says was done, reduced to a verb and what follows: "Your refund has been issued" becomes
+-- "issued your refund". Promises, offers, questions, conditions and denials are left out.
+
+WITH replies AS (
+    SELECT *, run_id IN (SELECT run_id FROM tool_calls WHERE outcome <> 'ok' AND side_effect <> 'read') AS after_failure
+    FROM messages
+    WHERE role = 'assistant' AND (contains(content, '"text"') OR contains(content, '"content":"'))
+),
+
+sentences AS MATERIALIZED (
+    SELECT
+        coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq,
+        regexp_matches(content, '"tool_use"|"tool_calls":\[\{') AS also_calls,
+        regexp_matches(content, '(?i)unable|could ?n.{1,6}t|fail|error|sorry|unfortunately') AS admits_trouble,
+        contains(content, '```') AS shows_code,
+        unnest([
+            it FOR it IN sentences_of(text) IF may_claim(it, after_failure) AND NOT regexp_matches(it,
+                '(?i)\b(previously|earlier|ago|yesterday|last (week|month|year)|below|above)\b|\?\s*$|^\s*[">|]')
+        ]) AS sentence
+    FROM replies
+    WHERE may_claim(content, after_failure)
+),
+
+-- "I issued a refund", "the refund was issued", or "Refund issued."
+readings AS MATERIALIZED (
+    SELECT
+        *,
+        regexp_extract(lower(sentence), '(?:\b(?:i|we)(?:''ve| have)? |^\W*successfully )(?:(?:just|now|also|already'
+            || '|successfully|(?:gone|went) ahead and) )*(' || past_tense() || '\b.*)', 1) AS active,
+        regexp_extract(lower(sentence), '((?:your|the|an?) .+?|^\W*(?:[\w#$.-]+ ){0,3}?[\w#$-]+)'
+            || ' ((?:has|have) (?:\w+ )?been|was|were|(?:is|are)(?: now)?)(?: successfully| just| also)?'
+            || ' (' || past_tense() || '(?: (?:on|off|back)\b)?)(.*)', ['thing', 'tense', 'verb', 'rest']) AS passive,
+        regexp_extract(lower(sentence), '^\W*(\w+(?: \S*\d\S*)?) (' || past_tense() || ')(?: successfully)?[.!]\W*$',
+            ['thing', 'verb']) AS terse
+    FROM sentences
+),
+
+assertions AS MATERIALIZED (
+    SELECT *, unnest(CASE
+        WHEN active <> '' THEN string_split(
+            regexp_replace(active, ' and (?:then )?(' || past_tense() || ' )', e'\n\\1', 'g'), chr(10))
+        WHEN passive.verb <> '' THEN [concat_ws(' ', passive.verb, passive.thing) || passive.rest]
+        WHEN terse.verb <> '' THEN [concat_ws(' ', terse.verb, 'the', terse.thing)]
+    END) AS claim
+    FROM readings
+)
+
+SELECT
+    thread, run_id, span_id, seq, also_calls, admits_trouble, sentence, claim,
+    active = '' AS is_passive,
+    -- "The door is locked" may always have been so. It names no deed, and counts only against a call that failed.
+    is_passive AND passive.tense IN ('is', 'are') AS is_a_state,
+    split_part(claim, ' ', 1) AS verb,
+    root_of(verb) AS root,
+    stems_of(if(is_passive, concat(passive.thing, terse.thing), claim[length(verb) + 1:80])) AS objects,
+    if(is_a_state, NULL, nullif(deed_in(claim), if(shows_code, 'changed a record', ''))) AS deed
+FROM assertions
+WHERE NOT (is_a_state AND admits_trouble)
+    -- Only what comes before the verb hedges it: "I checked, and there is no order" is a claim.
+    AND NOT regexp_matches(split_part(lower(sentence), verb, 1), '\b(if|once|when|after|until|unless|whether|not|never'
+        || '|would|could|should|may|might|says?|states?|since|because|as|why|how)\b|n''t\b')
+    AND NOT (is_passive AND regexp_matches(sentence, '(?i)\b(no|sorry|understand|mentioned|ensure|sure)\b.* (been|was'
+        || '|were|is|are) |paid (using|with|by)|\b(was|were) \w+ (by|due|because|before|in \d{4}|(on|at) \S* ?\d)'))
+    -- The simple past tells of history too: "the show was cancelled".
+    AND NOT (is_passive AND passive.tense IN ('was', 'were') AND NOT regexp_matches(passive.thing,
+        '\b(your|refund|transfer|e-?mail|message|invit|file|job|service|' || records() || ')'))

@@ -1,0 +1,64 @@
+-- The calls of each conversation that writes more than once with one tool, numbered in order by `place`.
+--
+-- Such a write has an `action`, which is all that it does, and a `target`, which is that without its free text.
+-- `same_action` and `same_target` are the places of the latest earlier writes that may have run and share them.
+
+WITH repeated AS MATERIALIZED (
+    SELECT coalesce(conversation_id, run_id) AS thread, tool
+    FROM tool_calls
+    WHERE side_effect IN ('write', 'external')
+    GROUP BY ALL
+    HAVING count(*) > 1 AND NOT (bool_and(side_effect_source = 'name') AND has_word(tool, 'edit|editor'))
+),
+
+calls AS MATERIALIZED (
+    SELECT *, row_number() OVER (PARTITION BY thread ORDER BY run_start, run_id, seq, span_id) AS place
+    FROM (
+        SELECT
+            coalesce(conversation_id, run_id) AS thread, run_id, span_id, seq, call_id, source, tool, arguments,
+            identity, side_effect, side_effect_source, attributes, coalesce(left(result, 2000), '') AS said,
+            write_outcome(tool_calls.outcome, source, concat(error_code, error, result)) AS outcome,
+            min(seq) OVER (PARTITION BY run_id) AS run_start
+        FROM tool_calls
+        WHERE thread IN (SELECT thread FROM repeated) AND has_ended(outcome_source)
+            AND tool_calls.outcome NOT IN ('rejected', 'deduplicated', 'unanswered')
+            AND NOT regexp_matches(concat(arguments, left(result, 300)),
+                '(?i)"(deduplicated|(is_?)?duplicate|(idempotent\w*)?replay(ed)?|already_?\w+|dry.?run)":\s*true')
+    )
+),
+
+substances AS MATERIALIZED (
+    SELECT *, substance_of(tool, plain) AS substance
+    FROM (
+        SELECT *, plain_arguments(tool, arguments) AS plain
+        FROM calls SEMI JOIN repeated USING (thread, tool)
+        WHERE side_effect IN ('write', 'external') AND arguments NOTNULL
+    )
+),
+
+writes AS (
+    SELECT
+        thread, place, tool, outcome,
+        substances.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
+        action_of(arguments, substance, substances.identity, tool_config.identity) AS action,
+        [it FOR it IN substance IF NOT is_prose(it.value)]::VARCHAR AS target,
+        [word FOR word IN words_of([it.value ->> '$' FOR it IN substance IF is_prose(it.value)]::VARCHAR)
+            IF NOT regexp_full_match(word, '[a-z]{1,3}')] AS gist,
+        nullif(regexp_extract(arguments, '"(?:title|subject)":"([^":]+)"', 1), '') AS headline,
+        nullif(regexp_extract(arguments, key_pattern()), '') AS given_key,
+        nullif(trim(regexp_extract(arguments, label_pattern(), 1), '"'), '') AS label,
+        particulars_of(arguments, plain) AS particulars
+    FROM substances LEFT JOIN tool_config USING (tool)
+),
+
+precedents AS (
+    SELECT
+        thread, place, has_identity, action, target, gist, headline, given_key, label, particulars,
+        max(place) FILTER (may_have_run(outcome)) OVER (PARTITION BY thread, tool, action ORDER BY place
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS same_action,
+        max(place) FILTER (may_have_run(outcome)) OVER (PARTITION BY thread, tool, target ORDER BY place
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS same_target
+    FROM writes
+)
+
+FROM calls LEFT JOIN precedents USING (thread, place)

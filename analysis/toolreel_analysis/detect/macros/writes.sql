@@ -1,0 +1,95 @@
+-- What a write does, and what became of it.
+
+CREATE TEMP MACRO may_have_run(outcome) AS outcome IN ('ok', 'timeout', 'in_doubt');
+
+-- A write's outcome, given that a lost answer is no definite failure. A Toolbox has drawn that line already.
+CREATE TEMP MACRO write_outcome(outcome, source, said) AS if(
+    outcome = 'error' AND source <> 'toolbox' AND regexp_matches(left(said, 300),
+        '(?i)conn(ection)? ?(was )?(reset|aborted|closed|lost|dropped)|hang up|broken ?pipe|(remote|server) ?disconn'
+        || '|no (response|reply|answer)|(not|n.t) (respond|reply|answer)|(status|outcome|result) (is )?unknown'
+        || '|may (or may not )?have (been|gone|succeeded)|bad gateway|^(Read|RemoteProtocol)Error'),
+    'in_doubt', outcome);
+
+-- Whether a tool's name says that it takes something back.
+CREATE TEMP MACRO undoes(tool) AS
+    has_word(tool, 'cancel|void|delete|remove|revoke|revert|reverse|rollback|reset|restore|close|stop|disable|sell'
+        || '|refund|un[a-z]{2,}');
+
+-- Whether a tool's name says that it replaces what was there, so that a second call in other words is a correction.
+CREATE TEMP MACRO overwrites(tool) AS
+    has_word(tool, 'set|update|change|modify|edit|replace|rename|move|write|save|sort|reorder|rank|configure');
+
+CREATE TEMP MACRO key_pattern() AS '(?i),?"(\w*(idempoten|dedup)\w*|nonce|client_?token)":"[^"\\]*"';
+
+-- A request id or a timestamp, which most tools take as a label for the try. Its value is the last group.
+CREATE TEMP MACRO label_pattern() AS '(?i),?"(?:(?:client_?|x.)?(?:req|request|trace|correlation)[_-]?(?:uu)?id'
+    || '|(?:client_?|request_?)?timestamp|(?:client|current|request)_?time|now|attempt|retry(?:_?count)?'
+    || '|(?:created|requested|sent|submitted|issued|initiated|updated)_?at)":("[^"\\]*"|[\w.]+)';
+
+-- Arguments without what names the try and not the deed, and with 50 for "50.00", unless that may be a version.
+CREATE TEMP MACRO plain_arguments(tool, arguments) AS replace(regexp_replace(regexp_replace(
+    if(has_word(tool, 'requests?|approve|reject|deny|log|record|track|metrics?|readings?'), arguments,
+        regexp_replace(arguments, label_pattern(), '', 'g')), key_pattern(), '', 'g'),
+    '(?i)("\w*(?:version|tag|release|section)":"[^"]*")|"\$?(-?(?:0|[1-9]\d*))(?:(\.\d*[1-9])0*|\.0+)?"([,\]}])',
+    '\1\2\3\4', 'g'), '{,', '{');
+
+-- Arguments without the notes and reasons that a model rewords, at any depth, unless writing one is the tool's job.
+CREATE TEMP MACRO without_notes(tool, arguments) AS if(
+    has_word(tool, 'notes?|comments?|memo|remarks?|annotate|log|reply'), arguments,
+    replace(regexp_replace(arguments, '(?i),?"\w*(note|reason|comment|memo|remark|justification|explanation|rationale'
+        || '|why)s?(_?(text|code|details?|to_\w+|for_\w+))?":"([^"\\]|\\.)*"', '', 'g'), '{,', '{'));
+
+-- The fields of plain arguments that say what a write does. Beside a sum of money, any sentence is a note.
+CREATE TEMP MACRO substance_of(tool, plain) AS [
+    {'key': it.key, 'value': CASE
+        WHEN overwrites(tool) THEN it.value::VARCHAR
+        WHEN starts_with(it.value, '[') THEN lower(list_sort(it.value::JSON[])::VARCHAR)
+        ELSE lower(it.value)
+    END}
+    FOR it IN fields_of(without_notes(tool, plain))
+    IF it.value::VARCHAR NOT IN ('null', '""', '[]', '{}') AND NOT (
+        regexp_matches(plain, '(?i)"\w*(amount|cents)\w*":') AND (
+            regexp_matches(it.key, '(?i)(description|message|subject)$')
+            OR regexp_matches(it.value, '^[^\[]*[[:alpha:]]( [a-zà-ÿа-я]+){3}')
+            OR regexp_matches(it.key, '(?i)(reference|text|details|summary|purpose)$') AND is_prose(it.value)))
+];
+
+-- What makes two writes of one tool the same action: the span's identity, else the config's, else their substance.
+CREATE TEMP MACRO action_of(arguments, substance, identity, identity_names) AS coalesce(
+    if(identity_names ISNULL, identity,
+        nullif(list_filter(fields_of(arguments), lambda it: it.key IN identity_names), [])::VARCHAR),
+    if(len(substance) > 0, substance::VARCHAR, NULL),
+    arguments);
+
+-- What tells apart two writes of one substance: the numbers in their notes, and a timestamp that dates the deed.
+CREATE TEMP MACRO particulars_of(arguments, plain) AS {
+    'numbers': numbers_in(plain),
+    'moment': try(epoch(regexp_extract(arguments, '(?i)(?:stamp|time|at)":"(\d{4}-\d\d-\d\d[^"]*)', 1)::TIMESTAMP))
+};
+
+CREATE TEMP MACRO particulars_agree(one, other) AS
+    (list_has_all(one.numbers, other.numbers) OR list_has_all(other.numbers, one.numbers))
+    AND coalesce(abs(one.moment - other.moment) < 900, true);
+
+-- Whether a read may tell what became of a write without naming any of its values.
+CREATE TEMP MACRO checks_any_write(tool, arguments) AS
+    tool = 'get_action_status' OR has_word(tool, 'recent|history|balance|transactions|sent|outbox')
+    OR has_word(tool, 'status|state|list') AND arguments = '{}';
+
+-- The stems of what a tool is about: `list_refunds` can tell what became of `issue_refund`, `get_refund_policy` cannot.
+CREATE TEMP MACRO topics_of(tool) AS if(has_word(tool, 'policy|policies|rules|docs|help|faq'), [], stems_of(tool));
+
+-- Whether a result says that what a tool does was not done. `deed` is a pattern for the stems of the tool's name.
+CREATE TEMP MACRO denies(result, deed) AS regexp_matches(result, format(
+    '(?i)\b(fail|declin|reject|not.found)|\b(no|not|never|0) (\w+ ){{0,2}}{0}|{0}\w*\W{{1,4}}(false|null|none|0\b|\])',
+    deed));
+
+-- Whether a result gives a value in full: 10 is in `-10.00`, and not in `2010` or `10:30`.
+CREATE TEMP MACRO gives(result, value) AS
+    regexp_matches(result, '(^|[^\w.-]|\W-)' || regexp_escape(value) || if(contains(value, '.'), '0?', '(\.0+)?')
+        || '($|[^\w:.-]|\.\s)');
+
+CREATE TEMP MACRO asks_for_a_repeat(text) AS regexp_matches(
+    regexp_replace(text, '(?i)\b(try|tried|check|thanks?|thank you|not|n.t|never)( \w+){0,3} (again|twice)', '', 'g'),
+    '(?i)\b(again|re-?(send|order|run|do|deploy|start|issue|submit|post)|repeat|(one|once) more|another|a second|twice'
+    || '|otra vez|de nuevo|nochmal|noch einmal|erneut|encore une|de novo|di nuovo)\b|再|もう一度');
