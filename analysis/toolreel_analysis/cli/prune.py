@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from toolreel_analysis.cli.options import ConfigOption, FormatOption, StoreOption, TagOption, open_traces, parse_time
-from toolreel_analysis.cli.output import progress, say
-from toolreel_analysis.cli.verify import print_head
+from toolreel_analysis.cli.output import print_head, progress, say
+from toolreel_analysis.text import counted
 from toolreel_analysis.traces.selection import parse_tags
 
 OlderOption = Annotated[
@@ -46,7 +46,7 @@ def command(
         say("No run matches, so there is nothing to remove.")
         return
     print_head(chosen, output, Chosen._fields)
-    amount = f"{len(chosen):,} run{'s' * (len(chosen) != 1)} ({sum(it.spans for it in chosen):,} spans)"
+    amount = f"{counted(len(chosen), 'run')} ({counted(sum(it.spans for it in chosen), 'span')})"
     if dry_run or not (yes or (sys.stdin.isatty() and typer.confirm(f"Remove {amount} for good?", err=True))):
         say(f"Nothing was removed. With --yes, this removes {amount}.")
         return
@@ -57,3 +57,6 @@ def command(
         say(f"{report.inherited:,} of their messages stay, since other runs were sent them: erase the --conversation.")
     if report.unfinished:
         say(f"{report.unfinished:,} of them are still being recorded: prune again once they have ended.")
+    if report.silent:
+        writers = counted(report.silent, "writer")
+        say(f"{writers} on other machines did not answer. If one is only cut off, prune again once it is back.")

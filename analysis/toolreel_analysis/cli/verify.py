@@ -1,15 +1,13 @@
 """`toolreel verify`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from toolreel_analysis.cli.options import ConfigOption, FormatOption, StoreOption, open_traces
-from toolreel_analysis.cli.output import Format, print_rows, progress, say
-
-_TABLE_ROWS = 50
+from toolreel_analysis.cli.output import print_head, progress, say
+from toolreel_analysis.text import counted
 
 
 def command(
@@ -38,17 +36,10 @@ def command(
         if problem.problem == "damaged":  # in full, since a table shortens long paths
             say(problem.detail)
     count = len(report.problems)
-    say(f"Checked {report.spans:,} spans and {report.files:,} files: {count or 'no'} problem{'s' * (count != 1)}.")
+    found = counted(count, "problem") if count else "no problems"
+    say(f"Checked {counted(report.spans, 'span')} and {counted(report.files, 'file')}: {found}.")
     if report.pruned:
         say(f"{report.pruned:,} spans of the digest have been pruned.")
     if write_digest is not None:
         say(f"{write_digest} was not written." if count else f"Wrote {write_digest}.")
     raise typer.Exit(1 if count else 0)
-
-
-def print_head(rows: Sequence[tuple[object, ...]], output: Format, columns: Sequence[str]) -> None:
-    """Print all the rows, or as a table only the first."""
-    shown = rows[:_TABLE_ROWS] if output == "table" else rows
-    print_rows((dict(zip(columns, row, strict=True)) for row in shown), output, columns)
-    if len(shown) < len(rows):
-        say(f"…and {len(rows) - len(shown):,} more, which --format jsonl lists.")

@@ -60,7 +60,8 @@ def scan(snapshot: Snapshot, table: Table, paths: Sequence[str]) -> str:
     root = f"{snapshot.location}/"
     addresses = [path if path in snapshot.intact else _CHECKED + path.removeprefix(root) for path in paths]
     return f"""
-        SELECT *, parse_path(filename)[-2][6:]::DATE AS date, replace(filename, '{_CHECKED}', {literal(root)}) AS filename
+        SELECT *, parse_path(filename)[-2][6:]::DATE AS date,
+            replace(filename, '{_CHECKED}', {literal(root)}) AS filename
         FROM read_parquet({literal(addresses)}, schema = {_schema(table)}, hive_partitioning = false,
                           explicit_cardinality = {size // _BYTES_PER_ROW[table] + 1})"""
 

@@ -13,10 +13,8 @@ from toolreel.errors import ToolreelError
 from toolreel.store.folder import private_file
 from toolreel.store.records import PENDING
 from toolreel.store.schema import columns
-from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.traces.connection import Connection
 from toolreel_analysis.traces.sql import literal, parquet
-from toolreel_analysis.upkeep.tombstones import load_tombstones
 
 _COMPARISON = """
     SELECT CASE WHEN now.span_id IS NOT NULL THEN 'changed' WHEN tombstones.trace_id IS NULL THEN 'removed' END AS fate,
@@ -54,14 +52,13 @@ def write(connection: Connection, file: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def compare(connection: Connection, snapshot: Snapshot, file: Path) -> tuple[list[tuple[Any, ...]], int]:
-    """The problems, and how many of the digest's spans were pruned."""
+def compare(connection: Connection, file: Path) -> tuple[list[tuple[Any, ...]], int]:
+    """The problems, and how many of the digest's spans were pruned. It needs the table `tombstones`."""
     try:
         source = parquet(file.absolute())
         connection.execute(f"CREATE TABLE earlier AS SELECT run_id, trace_id, span_id, fingerprint FROM {source}")
     except duckdb.Error as error:
         raise ToolreelError(f"{file} is not a digest from `toolreel verify --write-digest`: {error}") from error
-    load_tombstones(connection, snapshot)
     comparison = _COMPARISON.format(fingerprints=_fingerprints("spans"))
     connection.execute(f"CREATE TABLE differences AS {comparison}")
     [(pruned,)] = connection.sql("SELECT count(*) FROM differences WHERE fate IS NULL").fetchall()

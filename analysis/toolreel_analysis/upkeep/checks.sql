@@ -23,15 +23,23 @@ SELECT digest AS message, body, run_id, span_id, results_named_in(body) AS named
 FROM history
 WHERE thread_id IS NOT NULL AND role NOT IN ('sequence', 'result');
 
+CREATE VIEW returned AS
+SELECT 'returned', run_id, min(span_id), 'was pruned, but some of its messages are in the store: prune it again'
+FROM history ANTI JOIN spans USING (run_id)
+JOIN tombstones ON run_hash = sha256(run_id) AND coalesce(started_at, date) < pruned_at
+GROUP BY run_id;
+
 CREATE VIEW missing_shared AS
 SELECT 'missing', run_id, min(span_id), format('the prompt or tool list {} is not in the store', digest)
 FROM shared_uses ANTI JOIN (FROM history WHERE thread_id IS NULL) USING (digest)
 GROUP BY run_id, digest;
 
--- Each message with each result that it names, in order.
+-- Each message with each result that it names, in order. History is published before its spans, which a crash may
+-- keep from ever following, so a message is passed over while its own span is not there.
 CREATE VIEW named_results AS
 WITH named AS (
     SELECT * EXCLUDE (named), unnest(named) AS digest FROM stored_messages
+    WHERE span_id IS NULL OR span_id IN (SELECT span_id FROM spans)
 ),
 held AS (
     SELECT result_digest AS digest, result FROM spans WHERE kind = 'tool' AND result IS NOT NULL

@@ -11,6 +11,7 @@ from toolreel.redaction.redactor import Redactor
 from toolreel.store.records import PENDING
 from toolreel.values.codec import encode, loads
 from toolreel_analysis.traces.selection import Selection
+from toolreel_analysis.traces.sql import among
 from toolreel_analysis.traces.traces import Traces
 
 
@@ -36,6 +37,16 @@ FROM spans SEMI JOIN family USING (run_id)
 GROUP BY run_id
 ORDER BY min(date), min(seq), run_id
 """
+
+_HISTORY_ONLY = """
+SELECT run_id, max(conversation_id), NULL, min(date)::VARCHAR, 0
+FROM history ANTI JOIN spans USING (run_id)
+WHERE run_id IS NOT NULL
+GROUP BY run_id
+HAVING {conditions}
+ORDER BY min(date), run_id
+"""
+"""A machine that vanishes between two uploads leaves a run's messages without its spans."""
 
 _ENDED_BEFORE = f"""
 run_id IN (
@@ -74,4 +85,9 @@ def choose_runs(
         for pairs in product(*values.values())
     ]
     query = _QUERY.format(matching=" UNION ALL ".join(f"SELECT run_id {it.query()}" for it in selections))
-    return [Chosen(*row) for row in traces.query(query, None, lambda relation: relation.fetchall())]
+    rows = traces.tuples(query)
+    if not tags:  # only spans have them
+        conditions = [among(*it) for it in (("run_id", run_ids), ("max(conversation_id)", conversations)) if it[1]]
+        conditions += [f"max(coalesce(started_at, date)) < '{before}'"] if before else []
+        rows += traces.tuples(_HISTORY_ONLY.format(conditions=" AND ".join(conditions)))
+    return list(map(Chosen._make, rows))

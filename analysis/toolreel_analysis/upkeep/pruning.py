@@ -1,9 +1,8 @@
 """Removing runs from every file, while the runs that shared their history stay whole."""
 
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import duckdb
 import pyarrow as pa
@@ -11,11 +10,11 @@ import pyarrow as pa
 from toolreel import state
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
-from toolreel.store.caretaker import TICK_SECONDS
 from toolreel.store.compaction import arrange
-from toolreel.store.layout import TOMBSTONES, Store, folder_of, partition
+from toolreel.store.layout import Store, batch_of, folder_of, partition
 from toolreel.store.parquet import read_file
-from toolreel.store.records import PENDING, TABLES, Table
+from toolreel.store.records import TABLES, Table
+from toolreel.store.roll import Answer, call_roll, enrolled, run_hash
 from toolreel.store.schema import arrow_schema
 from toolreel.store.sealing import seize_journals
 from toolreel.store.snapshot import Snapshot
@@ -24,9 +23,7 @@ from toolreel_analysis import detect, replaying
 from toolreel_analysis.traces.connection import Connection, connect, scan
 from toolreel_analysis.traces.damage import files_explain
 from toolreel_analysis.upkeep.reach import create_reached, run_script
-
-_NOTICE_SECONDS = 3 * TICK_SECONDS
-"""How long writers on other machines get to learn of a prune and upload what they hold."""
+from toolreel_analysis.upkeep.tombstones import stage_tombstones
 
 _IS_ERASED = "coalesce(it.run_id IN (FROM erased), false)"
 _STAYS = {
@@ -48,6 +45,8 @@ class Pruned:
     """The erased runs' messages that stay, because a run that remains was sent them."""
     unfinished: int = 0
     """The erased runs that were still being recorded, and so will be in the store again."""
+    silent: int = 0
+    """The writers on other machines that did not answer. Any that is only cut off may yet upload erased runs."""
 
 
 def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], object] = int) -> Pruned:
@@ -64,24 +63,24 @@ def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], objec
             return Pruned()
     _erase_elsewhere(config, erased)  # first, since only the store can say which runs they were
     with upkeep(store) as keeper:
-        unfinished = _open_runs(Snapshot.take(store)) & erased
-        refuse_damaged(store)
-        _interrupt_writers(store, erased)
-        if store.remote:
-            time.sleep(_NOTICE_SECONDS)
+        epoch = store.begin_epoch()
+        seized = seize_journals(store, erased)
+        answers, silent = call_roll(store, epoch, seized)
         snapshot = Snapshot.take(store)
+        refuse_damaged(store)
+        answers = {writer: Answer() for writer in enrolled(store) - silent} | answers | seized
         with connect(snapshot, config) as connection:
             connection.from_arrow(pa.table({"run_id": list(erased)})).create("erased")
             try:
-                report = _rewrite(connection, keeper, snapshot, advance)
+                earlier, later = _split_at_answers(snapshot, answers)
+                unfinished = _unfinished(connection, later, erased, answers.values())
+                report = _rewrite(connection, keeper, earlier, advance)
             except duckdb.Error as error:
                 if files_explain(error, store, snapshot):
                     refuse_damaged(store)
                 raise
-        _interrupt_writers(store, erased)  # again, for history that they stored meanwhile and that has now gone
     _erase_elsewhere(config, erased)  # and what was derived meanwhile
-    report.unfinished = len(unfinished)
-    return report
+    return replace(report, unfinished=unfinished, silent=len(silent))
 
 
 def refuse_damaged(store: Store) -> None:
@@ -92,21 +91,30 @@ def refuse_damaged(store: Store) -> None:
         )
 
 
-def _open_runs(snapshot: Snapshot) -> set[str]:
-    spans = (
-        it for _, rows in snapshot.unsealed["spans"] for it in rows.select(["run_id", "outcome_source"]).to_pylist()
-    )
-    return {span["run_id"] for span in spans if span["outcome_source"] == PENDING}
-
-
 def _erase_elsewhere(config: Config, run_ids: set[str]) -> None:
     for erase_runs in (state.erase_runs, detect.erase_runs, replaying.erase_runs):
         erase_runs(config, run_ids)
 
 
-def _interrupt_writers(store: Store, erased: set[str]) -> None:
-    store.begin_epoch()
-    seize_journals(store, erased)
+def _split_at_answers(snapshot: Snapshot, answers: dict[str, Answer]) -> tuple[Snapshot, Snapshot]:
+    """The files from before each writer learned of the prune, and those since, which it counts on to stay."""
+
+    def is_later(path: str) -> bool:
+        writer, number = batch_of(path)
+        return writer in answers and number >= answers[writer].since
+
+    earlier = {table: list(filterfalse(is_later, paths)) for table, paths in snapshot.files.items()}
+    later = {table: list(filter(is_later, paths)) for table, paths in snapshot.files.items()}
+    return replace(snapshot, files=earlier), replace(snapshot, files=later)
+
+
+def _unfinished(connection: Connection, later: Snapshot, erased: set[str], answers: Iterable[Answer]) -> int:
+    """How many of the erased runs were open when their writer answered, or have been written to since."""
+    query = "SELECT sha256(run_id) FROM _unsealed_spans"
+    if paths := later.files["spans"]:
+        query += f" UNION SELECT sha256(run_id) FROM ({scan(later, 'spans', paths)})"
+    active = {hashed for (hashed,) in connection.sql(query).fetchall()}.union(*(it.open_runs for it in answers))
+    return len(active.intersection(map(run_hash, erased)))
 
 
 def _rewrite(connection: Connection, keeper: Upkeep, snapshot: Snapshot, advance: Callable[[int], object]) -> Pruned:
@@ -126,7 +134,7 @@ def _rewrite(connection: Connection, keeper: Upkeep, snapshot: Snapshot, advance
             report.inherited += disowned
             advance(1)
     _stage_rescued_results(connection, keeper)
-    _stage_tombstones(connection, keeper)
+    stage_tombstones(connection, keeper)
     keeper.commit(replaced)
     report.files = len(replaced)
     return report
@@ -159,14 +167,3 @@ def _stage_rescued_results(connection: Connection, keeper: Upkeep) -> None:
         query = f"(FROM history LIMIT 0) UNION ALL BY NAME FROM rescued WHERE date = '{day}'"
         rows = connection.sql(query).to_arrow_table().drop_columns("date")
         keeper.stage(partition("history", day), rows.cast(arrow_schema("history")))
-
-
-def _stage_tombstones(connection: Connection, keeper: Upkeep) -> None:
-    """A run's id may itself name a customer, so only its hash is kept."""
-    rows = connection.sql(f"""
-        SELECT sha256(run_id) AS run_hash, trace_id, count(*) AS spans, TIMESTAMPTZ '{datetime.now(UTC)}' AS pruned_at
-        FROM spans WHERE run_id IN (FROM erased)
-        GROUP BY run_id, trace_id
-    """).to_arrow_table()
-    if len(rows):
-        keeper.stage(TOMBSTONES, rows)

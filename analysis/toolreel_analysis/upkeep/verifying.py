@@ -20,9 +20,10 @@ from toolreel_analysis.traces.damage import damage_to
 from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.upkeep import audit
 from toolreel_analysis.upkeep.reach import create_reached, run_script, stream
+from toolreel_analysis.upkeep.tombstones import load_tombstones
 
 _MEMORY = "2GB"
-_CHECKS = ("doubled", "altered_results", "altered_history", "missing_shared")
+_CHECKS = ("doubled", "altered_results", "altered_history", "missing_shared", "returned")
 _MISSING_HISTORY = """
     SELECT 'missing', run_id, min(span_id), format('{} history entries of its thread are not in the store', lacking)
     FROM spans
@@ -33,7 +34,7 @@ _MISSING_HISTORY = """
 
 
 class Problem(NamedTuple):
-    problem: Literal["damaged", "doubled", "missing", "changed", "removed"]
+    problem: Literal["damaged", "doubled", "missing", "changed", "removed", "returned"]
     run_id: str | None
     span_id: str | None
     detail: str
@@ -73,9 +74,10 @@ def verify(
             with tempfile.TemporaryDirectory() as spill, connect(snapshot, config) as connection:
                 connection.execute(f"SET memory_limit = '{_MEMORY}'; SET temp_directory = {literal(spill)}")
                 [(report.spans,)] = connection.sql("SELECT count(*) FROM spans").fetchall()
+                load_tombstones(connection, snapshot)
                 report.problems += _broken_references(connection)
                 if against is not None:
-                    differences, report.pruned = audit.compare(connection, snapshot, against)
+                    differences, report.pruned = audit.compare(connection, against)
                     report.problems += map(Problem._make, differences)
                 if write_digest is not None and not report.problems:
                     audit.write(connection, write_digest)

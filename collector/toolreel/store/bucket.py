@@ -15,6 +15,8 @@ from toolreel.store.checksums import CheckedFile
 from toolreel.store.objects import Busy, Stat, Write, wait_for
 
 LEASE_SECONDS = 20.0
+LATE_SECONDS = 900.0
+"""How late a request can arrive: S3 refuses one that was signed longer ago."""
 
 _DELETES_PER_REQUEST = 1000
 _TAIL_BYTES = 256 << 10
@@ -35,21 +37,15 @@ class Bucket:
         self._prefix = f"{prefix}/" if prefix else ""
         self._clients: dict[int, Any] = {}
         """By process id: a forked child must not share connections."""
+        self._resent = 0
+        """How many times an upload had to be sent again."""
         require("botocore", extra="s3")
 
     def __reduce__(self) -> tuple[type["Bucket"], tuple[str]]:
         return Bucket, (self.url,)
 
     def list(self, folder: str) -> dict[str, Stat]:
-        found: dict[str, Stat] = {}
-        options = {"Prefix": f"{self._prefix}{folder}/"}
-        while True:
-            page = self._request("list_objects_v2", **options)
-            for item in page.get("Contents", ()):
-                found[item["Key"].removeprefix(self._prefix)] = Stat(item["Size"], item["LastModified"].timestamp())
-            if not page["IsTruncated"]:
-                return {name: stat for name, stat in found.items() if not name.endswith("/")}
-            options["ContinuationToken"] = page["NextContinuationToken"]
+        return self._listing(folder)[0]
 
     def get(self, name: str) -> bytes | None:
         with suppress(FileNotFoundError):
@@ -106,16 +102,45 @@ class Bucket:
 
     @contextmanager
     def writing(self, batch: str) -> Iterator[None]:
-        self.put(f"writing/{batch}", b"")
+        """A request that was given up on may still arrive, and bring back a file that upkeep has removed by then.
+
+        So a batch that took more than one try stays announced for a while longer.
+        """
+        notice, resent = f"writing/{batch}", self._resent
+        try:
+            self.call("put_object", notice, Body=b"", IfNoneMatch="*")
+            is_first_try = True
+        except Busy:
+            self.put(notice, b"")
+            is_first_try = False
         yield
-        self.call("delete_object", f"writing/{batch}")
+        if is_first_try and resent == self._resent:
+            self.call("delete_object", notice)
+        else:
+            self.put(notice, b"written")
 
     def unfinished(self) -> set[str]:
-        return {name.removeprefix("writing/") for name in self.list("writing")}
+        notices, now = self._listing("writing")
+        expired = {name for name, stat in notices.items() if stat.size and now - stat.modified > LATE_SECONDS}
+        self.delete(expired)
+        return {name.removeprefix("writing/") for name in notices.keys() - expired}
 
     def call(self, operation: str, name: str, **options: object) -> Any:
         """One request about one file, with any body read. Raises FileNotFoundError, Busy or Unreachable."""
         return self._request(operation, Key=self._prefix + name, **options)
+
+    def _listing(self, folder: str) -> tuple[dict[str, Stat], float]:
+        """With the time by the server's clock."""
+        found: dict[str, Stat] = {}
+        options = {"Prefix": f"{self._prefix}{folder}/"}
+        while True:
+            page = self._request("list_objects_v2", **options)
+            for item in page.get("Contents", ()):
+                if not item["Key"].endswith("/"):
+                    found[item["Key"].removeprefix(self._prefix)] = Stat(item["Size"], item["LastModified"].timestamp())
+            if not page["IsTruncated"]:
+                return found, _time_of(page)
+            options["ContinuationToken"] = page["NextContinuationToken"]
 
     def _fetch(self, name: str, start: int, end: int) -> bytes:
         return bytes(self.call("get_object", name, Range=f"bytes={start}-{end - 1}")["Body"]) if start < end else b""
@@ -125,6 +150,8 @@ class Bucket:
 
         try:
             answer = getattr(self._client(), operation)(Bucket=self._bucket, **options)
+            if operation == "put_object":
+                self._resent += answer["ResponseMetadata"]["RetryAttempts"]
             return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
         except (BotoCoreError, ClientError, ValueError) as error:
             code = error.response["Error"].get("Code") if isinstance(error, ClientError) else None
@@ -167,10 +194,9 @@ class _Contested:
 
     def take(self) -> bool:
         """As a lease, which is free when it is empty, or old by the server's clock."""
-        if (head := self.look()) and head["ContentLength"]:
-            now = parsedate_to_datetime(head["ResponseMetadata"]["HTTPHeaders"]["date"])
-            if (now - head["LastModified"]).total_seconds() < LEASE_SECONDS:
-                return False
+        head = self.look()
+        if head and head["ContentLength"] and _time_of(head) - head["LastModified"].timestamp() < LEASE_SECONDS:
+            return False
         with suppress(Busy):
             self.write(secrets.token_hex(8).encode())
             return True
@@ -180,3 +206,8 @@ class _Contested:
         while not done.wait(LEASE_SECONDS / 4):
             with suppress(Busy, Unreachable):
                 self.write(secrets.token_hex(8).encode())
+
+
+def _time_of(answer: Any) -> float:
+    date: str = answer["ResponseMetadata"]["HTTPHeaders"]["date"]
+    return parsedate_to_datetime(date).timestamp()

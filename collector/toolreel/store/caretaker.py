@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from toolreel import faults
 from toolreel.store.compaction import FAN_IN, tidy
 from toolreel.store.folder import sync
+from toolreel.store.roll import Answer, give_answer, run_hash
 from toolreel.store.sealing import retire, seal_dead_writers, seal_segments
+from toolreel.store.segments import open_runs
 from toolreel.store.tally import publish_tallies
 from toolreel.store.writer import Writer
 
@@ -36,7 +38,8 @@ class Caretaker:
         self._interval = 0.0 if self._store.remote else SEAL_SECONDS
         self._next_seal = self._next_tidy = self._next_try = 0.0
         self._synced: tuple[object, int] = (None, 0)
-        self._epoch: str | None = None
+        self._answered: tuple[str, str] | None = None
+        """The writer and the epoch of the latest answer."""
         self._grown: set[str] = set()
         """The partitions that have new files since the last compaction."""
 
@@ -52,7 +55,7 @@ class Caretaker:
 
     def flush(self) -> None:
         if self._journal.check() is not None:
-            self._check_store()
+            self._follow_epoch()
             self._seal(self._journal.rotate())
         self._grown |= seal_dead_writers(self._store)
         self._tidy()
@@ -71,7 +74,7 @@ class Caretaker:
             return
         try:
             writer.close_segment()
-            self._check_store()
+            self._epoch()
             self._grown |= retire(self._store, writer.folder)
         finally:
             writer.release()
@@ -107,7 +110,7 @@ class Caretaker:
                 raise
 
     def _seal_what_is_due(self, writer: Writer) -> None:
-        self._check_store()  # before rotating, so that an outage does not leave a segment for each try
+        self._follow_epoch()  # before rotating, so that an outage does not leave a segment for each try
         if time.monotonic() < self._next_seal:
             self._seal(writer)
         else:
@@ -124,16 +127,27 @@ class Caretaker:
                 publish_tallies(self._store, writer.folder)
                 self._journal.tally.unpublished = False
 
-    def _check_store(self) -> None:
-        """Refuse a newer format, and learn of a prune on another machine, which cannot reach this one's journal."""
-        epoch = self._store.epoch()
-        if not self._store.remote:
+    def _epoch(self) -> str:
+        """Refuses a newer format. A bucket's store is created here, since no append may wait for the network."""
+        return self._store.epoch() or (self._store.begin_epoch() if self._store.remote else "")
+
+    def _follow_epoch(self) -> None:
+        """Answer a prune on another machine: see `roll`."""
+        epoch, journal = self._epoch(), self._journal
+        if not self._store.remote or (writer := journal.check()) is None:
             return
-        epoch = epoch or self._store.begin_epoch()
-        if self._epoch not in (None, epoch):
-            self._journal.forget_history()
-            self._next_seal = 0.0
-        self._epoch = epoch
+        if self._answered == (current := (writer.folder.name, epoch)):
+            return
+        answer = Answer(epoch=epoch)
+        if self._answered is not None:
+            with journal.appending:
+                journal.forget_history()
+                journal.rotate()
+                answer.since, opening = writer.segment.stem, writer.segment.read_bytes()
+            answer.open_runs = set(map(run_hash, open_runs(opening)))
+            self._seal(writer)
+        give_answer(self._store, writer.folder.name, answer)
+        self._answered = current
 
     def _tidy(self) -> None:
         if not self._grown or time.monotonic() < self._next_tidy:

@@ -5,6 +5,7 @@ spans/date=2027-01-02/*.parquet     one row per span
 history/date=2027-01-02/*.parquet   messages, prompts and tool lists, each stored once
 tombstones/*.parquet                which runs were pruned, without their content
 losses/*.json                       what recording processes failed to keep
+writers/*, writing/*                in a bucket: the live writers, and the uploads that may yet arrive
 swap.json                           the files that upkeep is adding or removing
 journal/<writer>/<number>.log       what is not sealed yet; for a bucket, on the writer's machine
 

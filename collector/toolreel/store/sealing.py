@@ -13,11 +13,13 @@ from toolreel.store.folder import private_file
 from toolreel.store.layout import Store, batch_of, partition
 from toolreel.store.objects import try_lock, wait_for
 from toolreel.store.parquet import by_date, write_parquet
+from toolreel.store.roll import Answer, run_hash, sign_off
 from toolreel.store.segments import (
     CUT,
     Batch,
     Starts,
     drafts_holding,
+    open_runs,
     segments_of,
     still_open,
     writer_is_dead,
@@ -55,6 +57,7 @@ def retire(store: Store, writer: Path) -> set[str]:
     """Seal all that an ended writer left. The caller holds its lock."""
     written = seal_segments(store, writer, before=None)
     publish_tallies(store, writer)
+    sign_off(store, writer.name)
     for leftover in writer.iterdir():
         leftover.unlink()
     writer.rmdir()
@@ -74,23 +77,27 @@ def seal_dead_writers(store: Store, *, seconds: float = math.inf) -> set[str]:
     return written
 
 
-def seize_journals(store: Store, erased: Container[str | None]) -> None:
+def seize_journals(store: Store, erased: Container[str | None]) -> dict[str, Answer]:
     """Seal all that is in this machine's journals, a live or frozen writer's too, which then stores its history anew.
 
-    What is still open stays in the journal, unless it belongs to an erased run.
+    What is still open stays in the journal, unless it belongs to an erased run. Returns where each live writer stood.
     """
     seal_dead_writers(store)
+    answers: dict[str, Answer] = {}
     for writer in writers_in(store.journals):
         with suppress(FileNotFoundError):  # it has been retired meanwhile
             _mark_erased_drafts(writer, erased)
             if (newest := _cut(writer)) is not None:
                 sequel = newest.with_stem(f"{newest.stem}a")  # sorts before the writer's own next segment
                 with _held(newest) as file:
-                    if file is not None and (kept := still_open(file.read(), erased)):
+                    data = b"" if file is None else file.read()
+                    if kept := still_open(data, erased):
                         with private_file(sequel.with_suffix(".tmp")) as draft:
                             draft.write(kept)
                         sequel.with_suffix(".tmp").rename(sequel)
                 seal_segments(store, writer, before=sequel)
+                answers[writer.name] = Answer(since=sequel.stem, open_runs=set(map(run_hash, open_runs(data))))
+    return answers
 
 
 def may_be_sealed_again(store: Store, name: str) -> bool:

@@ -5,9 +5,11 @@ draft: a name and such lines between tabs, which the next draft of that name rep
 so a torn write is ignored as a whole. A zero byte ends the segment: see `Writer`.
 """
 
+import bisect
 import fcntl
+import itertools
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -27,6 +29,10 @@ Starts = Literal["drop", "keep", "abandon"]
 """What becomes of drafts, and of starts without an end. Only a writer's newest segment has them all."""
 
 CUT = b"\0"
+_BLOCK_BYTES = 4 << 20  # parsed at once: the memory for more would be fresh from the kernel each time, which is slow
+
+_Line = bytes | memoryview
+"""A view, so that a segment is not copied to be taken apart."""
 
 
 class _Ids(msgspec.Struct, gc=False):
@@ -55,12 +61,12 @@ class Batch:
 
     def __init__(self) -> None:
         self.unreadable = 0
-        self._lines: dict[Table, list[bytes]] = {table: [] for table in TABLES}
+        self._lines: dict[Table, list[_Line]] = {table: [] for table in TABLES}
 
     def add(self, data: bytes, starts: Starts) -> "Batch":
         lines, torn = _split(data)
         if starts != "drop":
-            for line in (line for draft in _drafts(lines).values() for line in draft.split(b"\t")):
+            for line in (line for draft in _drafts(lines).values() for line in draft.split(b"\t") if line):
                 lines.get(line[:1], lines[b"?"]).append(line[1:])
             unfinished = _unfinished(lines)
             lines[b"S"] += unfinished if starts == "keep" else map(_abandoned, unfinished)
@@ -71,30 +77,26 @@ class Batch:
 
     def tables(self) -> dict[Table, "pa.Table"]:
         """The rows of each table that has any."""
-        parsed = {table: self._parse(table, lines) for table, lines in self._lines.items() if lines}
+        parsed = {table: self._parse_all(table, _blocks(lines)) for table, lines in self._lines.items() if lines}
         return {table: rows for table, rows in parsed.items() if len(rows)}
 
-    def _parse(self, table: Table, lines: list[bytes]) -> "pa.Table":
+    def _parse_all(self, table: Table, blocks: Iterable[list[_Line]]) -> "pa.Table":
         import pyarrow as pa
-        from pyarrow import json
+
+        return pa.concat_tables([self._parse(table, block) for block in blocks])
+
+    def _parse(self, table: Table, lines: list[_Line]) -> "pa.Table":
+        import pyarrow as pa
 
         schema = arrow_schema(table)
-        as_written = schema.set(at := schema.get_field_index("started_at"), pa.field("started_at", pa.int64()))
-        data = b"\n".join(lines)
         try:
-            rows = json.read_json(
-                pa.BufferReader(data),
-                json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-                json.ParseOptions(explicit_schema=as_written, unexpected_field_behavior="ignore"),
-            )
-            rows.validate(full=True)
-            return rows.set_column(at, schema[at], rows[at].cast(schema[at].type))
+            return _read(b"\n".join(lines) if len(lines) > 1 else lines[0], schema)
         except pa.ArrowInvalid:
             if len(lines) == 1:
                 self.unreadable += 1
                 return pa.Table.from_batches([], schema)
             half = len(lines) // 2
-            return pa.concat_tables([self._parse(table, lines[:half]), self._parse(table, lines[half:])])
+            return self._parse_all(table, (lines[:half], lines[half:]))
 
 
 def still_open(data: bytes, erased: Container[str | None]) -> bytes:
@@ -105,6 +107,11 @@ def still_open(data: bytes, erased: Container[str | None]) -> bytes:
         b"D%b %b\n" % (name, draft) for name, draft in _drafts(lines).items() if draft and not _holds_any(draft, erased)
     ]
     return b"".join([*kept, b"\n"]) if kept else b""
+
+
+def open_runs(data: bytes) -> set[str]:
+    """The ids of the runs that have a start without an end in a segment."""
+    return {run_id for line in _unfinished(_split(data)[0]) if (run_id := _ids(line).run_id) is not None}
 
 
 def drafts_holding(data: bytes, run_ids: Container[str | None]) -> list[str]:
@@ -137,42 +144,73 @@ def writer_is_dead(writer: Path, *, take_over: bool = False) -> Iterator[bool]:
         os.close(descriptor)
 
 
-def _split(data: bytes) -> tuple[dict[bytes, list[bytes]], bool]:
+def _split(data: bytes) -> tuple[dict[bytes, list[_Line]], bool]:
     """The lines of whole appends by their tag, with `?` for any other, and whether a torn append follows them."""
-    data = data.partition(CUT)[0]
-    end = data.rfind(b"\n\n") + 1
-    lines: dict[bytes, list[bytes]] = {tag: [] for tag in (b"H", b"S", b"P", b"D", b"", b"?")}
-    unknown = lines[b"?"]
-    for line in data[:end].split(b"\n"):
-        lines.get(line[:1], unknown).append(line[1:])
-    return lines, bool(data[end:].strip())
+    size = cut if (cut := data.find(CUT)) >= 0 else len(data)
+    end = data.rfind(b"\n\n", 0, size) + 1
+    lines: dict[bytes, list[_Line]] = {tag: [] for tag in (b"H", b"S", b"P", b"D", b"?")}
+    view, unknown, start = memoryview(data), lines[b"?"], 0
+    while start < end:
+        if (stop := data.find(b"\n", start)) > start:
+            lines.get(data[start : start + 1], unknown).append(view[start + 1 : stop])
+        start = stop + 1
+    return lines, bool(data[end:size].strip())
 
 
-def _drafts(lines: dict[bytes, list[bytes]]) -> dict[bytes, bytes]:
-    return dict(line.partition(b" ")[::2] for line in lines[b"D"])
+def _blocks(lines: list[_Line]) -> Iterator[list[_Line]]:
+    """The lines in groups that fit a block. A longer one is alone."""
+    offsets, start = [0, *itertools.accumulate(map(len, lines))], 0
+    while start < len(lines):
+        stop = max(bisect.bisect(offsets, offsets[start] + _BLOCK_BYTES) - 1, start + 1)
+        yield lines[start:stop]
+        start = stop
+
+
+def _read(data: _Line, schema: "pa.Schema") -> "pa.Table":
+    """JSON lines as a table. Raises ArrowInvalid."""
+    import pyarrow as pa
+    from pyarrow import json
+
+    whole = json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    written = schema.set(at := schema.get_field_index("started_at"), pa.field("started_at", pa.int64()))
+    # The parser pays on every line for each column that it is told of, and most are absent. So it is told only if it
+    # guesses wrong, as where every text looks like a date.
+    rows = json.read_json(pa.BufferReader(data), whole)
+    if not set(written).issuperset(rows.schema):
+        told = json.ParseOptions(explicit_schema=written, unexpected_field_behavior="ignore")
+        rows = json.read_json(pa.BufferReader(data), whole, told)
+    rows.validate(full=True)
+    found = dict(zip(rows.column_names, rows.columns, strict=True))
+    columns = [found[it.name] if it.name in found else pa.nulls(len(rows), it.type) for it in written]
+    columns[at] = columns[at].cast(schema[at].type)
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _drafts(lines: dict[bytes, list[_Line]]) -> dict[bytes, bytes]:
+    return dict(bytes(line).partition(b" ")[::2] for line in lines[b"D"])
 
 
 def _holds_any(draft: bytes, run_ids: Container[str | None]) -> bool:
     return any(_ids(line[1:]).run_id in run_ids for line in draft.split(b"\t"))
 
 
-def _unfinished(lines: dict[bytes, list[bytes]]) -> list[bytes]:
+def _unfinished(lines: dict[bytes, list[_Line]]) -> list[_Line]:
     starts = {_ids(line).span_id: line for line in lines[b"P"]}
     for line in lines[b"S"] if starts else ():
         starts.pop(_ids(line).span_id, None)
     return list(starts.values())
 
 
-def _ids(line: bytes) -> _Ids:
+def _ids(line: _Line) -> _Ids:
     try:
         return _decode_ids(line)
     except ValueError:  # it is counted when it is parsed
         return _Ids()
 
 
-def _abandoned(line: bytes) -> bytes:
+def _abandoned(line: _Line) -> _Line:
     if _ids(line).span_id is None:
         return line
-    span = loads(line)
+    span = loads(bytes(line))
     outcome = "crashed" if span.get("kind") == "run" else span.get("outcome")
     return encode(span | {"outcome": outcome, "outcome_source": "abandoned"})

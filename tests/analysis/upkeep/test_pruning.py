@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 from datetime import UTC, datetime
 from unittest.mock import Mock
@@ -269,3 +270,14 @@ def test_the_ledgers_log_is_emptied_while_an_application_has_it_open(store, tmp_
         assert "Zebulon" in everything_under(f"{store}.state")
         prune(traces.config, ["r"])
         assert "Zebulon" not in everything_under(tmp_path)
+
+
+@pytest.mark.parametrize("filters", [("--run", "first"), ("--conversation", "chat"), ("--before", "2100-01-01")])
+def test_messages_whose_spans_never_arrived_are_no_problem_and_can_be_erased(store, traces, cli, filters):
+    Chat("chat").say("first", "parcels")
+    seams.shut_down()
+    shutil.rmtree(store / "spans")
+    assert verify(traces.config).problems == []
+    assert (chosen(traces, run_ids=["other"]), chosen(traces, before=datetime(2020, 1, 1, tzinfo=UTC))) == ([], [])
+    cli("prune", *filters, "--yes")
+    assert "parcels" not in everything_under(store)

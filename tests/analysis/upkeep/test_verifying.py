@@ -122,3 +122,11 @@ def test_a_file_that_is_no_digest_is_refused(config, cli):
 def test_a_digest_shows_a_message_that_was_hidden_or_put_in_another_mouth(store, config, column, value):
     rewrite(store, "history", edited(column, of_first(role="user"), value))
     assert found(config, against=DIGEST) == {("changed", "first")}
+
+
+def test_messages_that_come_back_after_a_prune_are_reported(store, config):
+    backup = (file := files(store, "history")[0]).read_bytes()
+    prune(config, ["first", "second"])
+    file.parent.mkdir(exist_ok=True)
+    file.write_bytes(backup)
+    assert found(config) == {("returned", "first"), ("returned", "second")}

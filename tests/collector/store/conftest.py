@@ -10,7 +10,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+import toolreel
 from tests.collector.store.support import eventually
+from toolreel.record import seams
 
 CREDENTIALS = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy-secret"}
 
@@ -82,3 +84,18 @@ def bucket(endpoint):
     with closing(Session().create_client("s3")) as client:
         client.create_bucket(Bucket=name)
     return f"s3://{name}/team/traces"
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """A command prefix for a process on another machine, whose journal this one cannot see."""
+    return ["env", f"XDG_STATE_HOME={tmp_path / 'container'}"]
+
+
+@pytest.fixture
+def far_journal(bucket, tmp_path, monkeypatch):
+    """A journal on another machine, to which this process records."""
+    with monkeypatch.context() as other_machine:
+        other_machine.setenv("XDG_STATE_HOME", str(tmp_path / "far"))
+        toolreel.configure(store=bucket)
+    return seams.live().journal
