@@ -27,7 +27,7 @@ class Seam(Middleware):
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if (call := _open(request)) is None:
             return call_next(request)
-        with call.attempt() as reply:
+        with call as reply:
             response = self._play(APIResponse, request, reply) if reply else call_next(_outgoing(request, call))
             if not (http := _http(response)).is_success:
                 http.read()  # or a retry would discard the error unread
@@ -37,7 +37,7 @@ class Seam(Middleware):
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
         if (call := _open(request)) is None:
             return await call_next(request)
-        with call.attempt() as reply:
+        with call as reply:
             response = (
                 self._play(AsyncAPIResponse, request, reply) if reply else await call_next(_outgoing(request, call))
             )

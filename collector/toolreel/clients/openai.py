@@ -30,7 +30,7 @@ class Seam(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         if (call := _open(request)) is None:
             return self._inner.handle_request(request)
-        with call.attempt() as reply:
+        with call as reply:
             response = reply.to_response(request) if reply else self._inner.handle_request(_outgoing(request, call))
             if not response.is_success:
                 response.read()
@@ -40,7 +40,7 @@ class Seam(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if (call := _open(request)) is None:
             return await self._inner_async.handle_async_request(request)
-        with call.attempt() as reply:
+        with call as reply:
             send = self._inner_async.handle_async_request
             response = reply.to_response(request) if reply else await send(_outgoing(request, call))
             if not response.is_success:

@@ -2,23 +2,35 @@
 
 from collections.abc import Callable, Container, Iterator
 
-from toolreel.values.codec import JsonObject, digest, loads
+from toolreel.values.codec import Json, JsonObject, digest, encode, loads
 from toolreel.values.plain import render
 from toolreel.wire.dialect import Dialect, ToolResult
 
 MARK = "$result"
-_SHORT = 200
+SHORT = 200
 
 
-def refer_to_spans(dialect: Dialect, message: JsonObject, stored: Container[str]) -> bool:
-    """Replace, in place, each long result that a span holds. Returns whether there was one."""
-    changed = False
+def refer_to_spans(dialect: Dialect, message: JsonObject, stored: Container[str]) -> list[tuple[ToolResult, Json]]:
+    """Replace, in place, each long result that a span holds. Returns those results, with what they held."""
+    replaced = []
     for result in dialect.tool_results(message):
-        text, is_json = render(result.holder.get(result.field))
-        if len(text) > _SHORT and (address := digest(text.encode())) in stored:
+        content = result.holder.get(result.field)
+        text, is_json = (content, False) if isinstance(content, str) else render(content)
+        if len(text) > SHORT and (address := digest(text.encode(errors="backslashreplace"))) in stored:
             result.holder[result.field] = {MARK: address, "json": True} if is_json else {MARK: address}
-            changed = True
-    return changed
+            replaced.append((result, content))
+    return replaced
+
+
+def encode_referring(dialect: Dialect, message: JsonObject, stored: Container[str]) -> bytes | None:
+    """The message as `refer_to_spans` makes it, or None if that changes nothing. The message is left as it was."""
+    if not (replaced := refer_to_spans(dialect, message, stored)):
+        return None
+    try:
+        return encode(message)
+    finally:
+        for result, content in replaced:
+            result.holder[result.field] = content
 
 
 def references(dialect: Dialect, message: JsonObject) -> Iterator[tuple[ToolResult, str]]:

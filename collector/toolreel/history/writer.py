@@ -1,13 +1,19 @@
 """Turns messages into history entries, skipping what this process has stored already."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress, count
 
 from toolreel.history import results, sequences
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry
-from toolreel.values.codec import Json, digest, encode, encode_sorted, loads
+from toolreel.values.codec import Json, JsonObject, digest, encode, encode_sorted, loads
 from toolreel.wire.dialect import Dialect
+
+Sent = tuple[Sequence[JsonObject], list[str]]
+"""Messages that the thread has, and their digests."""
 
 
 @dataclass(slots=True, eq=False)
@@ -17,8 +23,6 @@ class Thread:
     id: str | None
     digests: dict[int, str] = field(default_factory=dict)
     """By the hash of the unredacted JSON, so that resent history is neither scanned again nor held in memory."""
-    stored: set[str] = field(default_factory=set)
-    """The digests themselves, by which a message is recognised when it comes back with its keys in another order."""
     results: set[str] = field(default_factory=set)
     """The digests of results that tool spans hold."""
     sequence: tuple[str | None, list[str]] = (None, [])
@@ -34,7 +38,6 @@ class HistoryWriter:
         self._thread = thread
         self._started_at = started_at
         self._fresh: dict[int, str] = {}
-        self._kept: set[str] = set()
         self._fresh_shared: list[tuple[Thread, int, str]] = []
         self._sequence = thread.sequence
 
@@ -51,14 +54,50 @@ class HistoryWriter:
             self._fresh_shared.append((common, key, address))
         return address
 
-    def inherited(self, raws: list[bytes]) -> list[str]:
-        """Store those of some encoded messages that the thread lacks."""
-        known = map(self._thread.digests.get, map(hash, raws))
-        return [address or self._unless_stored(raw) for raw, address in zip(raws, known, strict=True)]
+    def exchange(
+        self,
+        span: Span,
+        request: list[JsonObject],
+        reply: Sequence[JsonObject],
+        *,
+        first_new: int,
+        input_seq: int,
+        previous: Sequence[str],
+        sent: Sent,
+    ) -> list[str]:
+        """Store a model call's messages, and return their digests.
 
-    def own(self, raw: bytes, span: Span, *, seq: int, position: int) -> str:
+        Args:
+            first_new: Where the request's last assistant turn ends. What comes before is inherited; what comes after
+                is the run's own, unless it is a prefill or is being sent again.
+            input_seq: Where the request's own messages sit in the run.
+            previous: The digests of the run's previous call.
+            sent: An earlier request. Comparing with it is several times quicker than encoding its messages again.
+        """
+        earlier, known = sent
+        same = next(compress(count(), map(operator.ne, request, earlier[:first_new])), min(len(earlier), first_new))
+        digests = [*known[:same], *map(self.inherited, request[same:first_new])]
+        for position, message in enumerate(request[first_new:], first_new):
+            is_retry = position < len(previous) and self._known(encode_sorted(message)) == previous[position]
+            if is_retry or self._dialect.role(message) == "assistant":
+                digests.append(self.inherited(message))
+            else:
+                digests.append(self.own(message, span, seq=input_seq, position=position))
+        for position, message in enumerate(reply, len(request)):
+            digests.append(self.own(message, span, seq=span.seq, position=position))
+        return digests
+
+    def inherited(self, message: JsonObject) -> str:
+        """Store a message unless the thread has it, with its keys in whatever order."""
+        if isinstance(message, list):  # TEMP
+            return [self.inherited(loads(it)) for it in message]  # TEMP
+        ordered = encode_sorted(message)
+        return self._known(ordered) or self._message(message, ordered).digest
+
+    def own(self, message: JsonObject, span: Span, *, seq: int, position: int) -> str:
         """Store a message that is new in the span's run."""
-        entry = self._keep(self._message(raw))
+        message = loads(message) if isinstance(message, bytes) else message  # TEMP
+        entry = self._message(message, encode_sorted(message))
         entry.run_id, entry.conversation_id, entry.span_id = span.run_id, span.conversation_id, span.span_id
         entry.seq, entry.position = seq, position
         return entry.digest
@@ -68,36 +107,30 @@ class HistoryWriter:
         if base is not None and digests == earlier:
             return base
         body = encode([base, *sequences.changes(earlier, digests)])
-        self._sequence = (address := self._keep(self._entry(digest(body), "sequence", body)).digest, digests)
+        self._sequence = (address := self._add(digest(body), "sequence", body).digest, digests)
         return address
 
     def commit(self) -> None:
         self._thread.digests.update(self._fresh)
-        self._thread.stored |= self._kept
         self._thread.sequence = self._sequence
         for common, key, address in self._fresh_shared:
             common.digests[key] = address
 
-    def _unless_stored(self, raw: bytes) -> str:
-        entry = self._message(raw)
-        if entry.digest not in self._thread.stored and entry.digest not in self._kept:
-            self._keep(entry)
-        return entry.digest
+    def _known(self, ordered: bytes) -> str | None:
+        return self._thread.digests.get(key := hash(ordered)) or self._fresh.get(key)
 
-    def _keep(self, entry: Entry) -> Entry:
-        self.entries.append(entry)
-        self._kept.add(entry.digest)
-        return entry
+    def _message(self, message: JsonObject, ordered: bytes) -> Entry:
+        key, raw = hash(ordered), encode(message)
+        if (body := self._redactor.json(raw)) is not raw:
+            ordered = encode_sorted(message := loads(body))
+        if len(body) > results.SHORT and self._thread.results:
+            body = results.encode_referring(self._dialect, message, self._thread.results) or body
+        self._fresh[key] = address = digest(ordered)
+        return self._add(address, self._dialect.role(message), body)
 
-    def _message(self, raw: bytes) -> Entry:
-        message = loads(body := self._redactor.json(raw))
-        address = digest(encode_sorted(message))
-        if results.refer_to_spans(self._dialect, message, self._thread.results):
-            body = encode(message)
-        self._fresh[hash(raw)] = address
-        return self._entry(address, self._dialect.role(message), body)
-
-    def _entry(self, address: str, role: str, body: bytes) -> Entry:
-        return Entry(
+    def _add(self, address: str, role: str, body: bytes) -> Entry:
+        entry = Entry(
             digest=address, role=role, body=body.decode(), thread_id=self._thread.id, started_at=self._started_at
         )
+        self.entries.append(entry)
+        return entry

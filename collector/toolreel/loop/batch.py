@@ -16,7 +16,7 @@ from toolreel.loop.permission import is_approved
 from toolreel.loop.steps import Steps, Together
 from toolreel.loop.writes import GuardedWrite
 from toolreel.record import seams
-from toolreel.record.tool_call import ToolCall
+from toolreel.record.tool_call import Callee, ToolCall
 from toolreel.tools.errors import ToolError
 from toolreel.values.codec import JsonObject
 
@@ -125,16 +125,15 @@ class Batch:
     def _open(self, block: JsonObject, arguments: "Arguments | None" = None) -> Use:
         tool = self.toolbox.tools.get(block["name"])
         contract = tool and tool.contract
-        seam = ToolCall(
-            block["name"],
-            arguments.given if arguments else block.get("input"),
+        callee = Callee(
+            name=block["name"],
             function=contract.function if contract else None,
             side_effect=contract.side_effect if contract else None,
             identity=_identity(tool) if tool else None,
-            defaults=arguments.defaults if arguments else None,
-            call_id=block["id"],
             source="toolbox",
         )
+        given, defaults = (arguments.given, arguments.defaults) if arguments else (block.get("input"), None)
+        seam = ToolCall(callee, given, defaults, call_id=block["id"])
         use = Use(block, seam, contract.max_chars if contract else None)
         if tool is not None:
             use.notes["version"] = tool.contract.version

@@ -43,8 +43,9 @@ def use_digest(call_id: str | None, arguments: Json) -> str:
 
 def memory_of(run: Run) -> Memory:
     """It lives on the run, and so ends with it."""
-    if (memory := vars(run).get("toolbox_memory")) is None:
+    memory: Memory | None = run.attached.get(Memory)
+    if memory is None:
         is_named = not run.id.startswith(run.span.trace_id[:16])
         progress = Progress(turn=digest(run.id.encode()), turn_is_named=is_named, attempt=run.span.span_id)
-        memory = vars(run).setdefault("toolbox_memory", Memory(progress=progress))
-    return memory  # type: ignore[no-any-return]
+        memory = run.attached.setdefault(Memory, Memory(progress=progress))
+    return memory

@@ -1,6 +1,6 @@
 """Recognises a reply when it comes back as history, and whether it came back whole."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolreel.values.codec import Json, JsonObject, encode
@@ -11,8 +11,8 @@ class Expected(NamedTuple):
     """A reply with tool calls, which the next request should hold right after `anchor`."""
 
     position: int
-    anchor: list[Json]
-    essence: list[Json]
+    anchor: JsonObject
+    reply: list[JsonObject]
 
 
 def reply_span(dialect: Dialect, messages: list[JsonObject]) -> tuple[int, int]:
@@ -37,20 +37,21 @@ def reply_key(dialect: Dialect, before: list[JsonObject], reply: list[JsonObject
 
 
 def expect(dialect: Dialect, request: list[JsonObject], reply: list[JsonObject]) -> Expected:
-    return Expected(len(request), dialect.essence(request[-1]), _essence(dialect, reply))
+    return Expected(len(request), request[-1], reply)  # TEMP
 
 
 def judge(
-    dialect: Dialect, messages: list[JsonObject], turn: tuple[int, int], replies: Iterable[Expected]
+    dialect: Dialect, messages: list[JsonObject], turn: tuple[int, int], replies: Sequence[Expected]
 ) -> str | None:
     """The `echo` of a request whose last assistant turn is `turn`, or None if it goes on from no reply with calls."""
     start, end = turn
-    verdicts = set()
-    for position, anchor, essence in replies:
-        if start <= position < len(messages) and dialect.essence(messages[position - 1]) == anchor:
-            echoed = _essence(dialect, messages[position:end])[: len(essence)]
-            verdicts.add("missing" if position >= end else "intact" if echoed == essence else "altered")
-    verdict = next((it for it in ("intact", "altered", "missing") if it in verdicts), None)
+    verdict = None
+    for position, anchor, reply in reversed(replies):
+        if start <= position < len(messages) and _is_alike(dialect, messages[position - 1], anchor):
+            if position >= end:
+                verdict = verdict or "missing"
+            elif (verdict := _compare(dialect, messages[position:end], reply)) == "intact":
+                break
     if verdict in (None, "intact"):
         asked = {use.id for message in messages[start:end] for use in dialect.tool_uses(message)}
         unknown = {result.id for message in messages[end:] for result in dialect.tool_results(message)} - asked
@@ -59,6 +60,17 @@ def judge(
         if unknown:
             return "unmatched"
     return verdict
+
+
+def _is_alike(dialect: Dialect, one: JsonObject, other: JsonObject) -> bool:
+    return one == other or dialect.essence(one) == dialect.essence(other)
+
+
+def _compare(dialect: Dialect, echoed: list[JsonObject], reply: list[JsonObject]) -> str:
+    if echoed == reply:
+        return "intact"
+    essence = _essence(dialect, reply)
+    return "intact" if _essence(dialect, echoed)[: len(essence)] == essence else "altered"
 
 
 def _essence(dialect: Dialect, messages: list[JsonObject]) -> list[Json]:

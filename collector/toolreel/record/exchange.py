@@ -1,9 +1,6 @@
 """One request and its response, written as a model span, its history, and the tool spans that it implies."""
 
-import operator
-from itertools import compress, count
-
-from toolreel.history.writer import HistoryWriter, Thread
+from toolreel.history.writer import HistoryWriter
 from toolreel.otel import emit
 from toolreel.record import echo
 from toolreel.record.run import Run
@@ -60,7 +57,15 @@ class Exchange:
         span.thread_id = transcript.thread_id = thread.id
         span.system_digest = history.shared(common, "prompt", request.system)
         span.tools_digest = history.shared(common, "tools", request.tools)
-        transcript.digests = self._store_messages(history, thread, reply)
+        transcript.digests = history.exchange(
+            span,
+            request.messages,
+            reply,
+            first_new=self._first_new,
+            input_seq=self._input_seq,
+            previous=() if span.continues else transcript.digests,
+            sent=run.recorder.sent.get(thread) or ([], []),
+        )
         span.sequence_digest = history.sequence(transcript.digests)
         run.recorder.sink.append([*history.entries, run.recorder.redact(span, run.redactor), *starts])
         history.commit()
@@ -71,26 +76,7 @@ class Exchange:
         if reply:
             transcript.tools_offered = span.tools_offered
             if uses and request.messages:
-                transcript.expected.append(echo.expect(dialect, request.messages, reply))
-
-    def _store_messages(self, history: HistoryWriter, thread: Thread, reply: list[JsonObject]) -> list[str]:
-        span, messages = self.span, self._request.messages
-        previous = [] if span.continues else self._run.transcript.digests
-        # Comparing with the thread's last request is several times quicker than encoding its messages again.
-        sent, sent_digests = self._run.recorder.sent.get(thread) or ([], [])
-        differs = map(operator.ne, messages, sent[: self._first_new])
-        same = next(compress(count(), differs), min(len(sent), self._first_new))
-        digests = sent_digests[:same] + history.inherited(list(map(encode, messages[same : self._first_new])))
-        for position in range(self._first_new, len(messages)):
-            raw = encode(messages[position])
-            is_retry = position < len(previous) and thread.digests.get(hash(raw)) == previous[position]
-            if is_retry or self._dialect.role(messages[position]) == "assistant":
-                digests += history.inherited([raw])
-            else:
-                digests.append(history.own(raw, span, seq=self._input_seq, position=position))
-        for position, message in enumerate(reply, len(messages)):
-            digests.append(history.own(encode(message), span, seq=span.seq, position=position))
-        return digests
+                transcript.expected.append(echo.Expected(len(request.messages), request.messages[-1], reply))
 
 
 def learn_passwords(dialect: Dialect, history: list[JsonObject], redactor: Redactor) -> None:
@@ -101,7 +87,7 @@ def learn_passwords(dialect: Dialect, history: list[JsonObject], redactor: Redac
 def describe_request(span: Span, dialect: Dialect, request: Request) -> None:
     span.api = dialect.name
     span.model = _text(request.params.get("model"))
-    span.tools_offered = [dialect.tool_name(definition) for definition in request.tools or ()]
+    span.tools_offered = list(map(dialect.tool_name, request.tools or ()))
     span.continues = _text(dialect.continues(request.params))
     span.request = dumps(request.params)
     span.message_count = len(request.messages)

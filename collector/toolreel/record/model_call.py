@@ -1,8 +1,7 @@
 """The model seam."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from toolreel import faults
 from toolreel.record import echo, seams
@@ -27,7 +26,7 @@ _guard = faults.Guard("recording a model call")
 
 
 class ModelCall:
-    """One HTTP attempt at a model API: create it, send it within `attempt`, and `end` it with whatever came back."""
+    """One HTTP attempt at a model API: send it within a `with` block, and `end` it with whatever came back."""
 
     def __init__(self, dialect: Dialect, body: JsonObject, headers: Mapping[str, object], *, retries: int = 0) -> None:
         self.dialect = dialect
@@ -55,24 +54,25 @@ class ModelCall:
         self._exchange: Exchange | None = None
         self._began = 0.0
 
-    @contextmanager
-    def attempt(self) -> Iterator[Reply | None]:
+    def __enter__(self) -> Reply | None:
         """Pass the seam. A reply stands in for the API; without one, the block is to send `self.body`."""
         body = self.body
         reply = seams.handler().model(self)
         self.rewritten = self.body is not body
         if self.recorded:
-            with _guard:
+            try:
                 if self.rewritten:
                     self.request = self.dialect.split_request(self.body)
                 self._exchange = Exchange(self.run, self.dialect, self.request, source="sdk", parent_id=self.parent_id)
                 self.run.transcript.streams_open += self.streamed
+            except Exception as error:
+                _guard.report(error)
         self._began = time.perf_counter()
-        try:
-            yield reply
-        except BaseException as error:
+        return reply
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None:
             self.end(Reply(error=error))
-            raise
 
     @property
     def is_open(self) -> bool:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from toolreel.config import Config
-from toolreel.history.writer import Thread
+from toolreel.history.writer import Sent, Thread
 from toolreel.record.recent import Recent
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.inference import effect_of_name
 from toolreel.spans.keys import idempotency_key, identity_of
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry, Sink
-from toolreel.values.codec import Json, JsonObject, digest
+from toolreel.values.codec import Json, digest
 from toolreel.values.plain import encode_canonical
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Recorder:
         """Those of them that wait for a tool."""
         self.streams: WeakSet[StreamTee] = WeakSet()
         """The response bodies that are still in use, in any run."""
-        self.sent: Recent[Thread, tuple[list[JsonObject], list[str]]] = Recent(_BUSY_THREADS)
+        self.sent: Recent[Thread, Sent] = Recent(_BUSY_THREADS)
         """The messages of a thread's latest request, and their digests. Few are kept, since they may be large."""
         self._threads: Recent[tuple[int, str], Thread] = Recent(_THREADS)
         self._common: tuple[object, Thread] = (None, Thread(None))
@@ -93,7 +93,9 @@ class Recorder:
 
     def redact(self, span: Span, redactor: Redactor) -> Span:
         """Redact a span's content in place. A tool's arguments are redacted by `identify`, and ids by the run."""
-        if span.kind != "tool":
+        if span.kind != "tool" and not redactor.clears(
+            span.arguments, span.request, span.response, span.stream, span.name, span.model, span.served_model
+        ):
             span.arguments = span.arguments and redactor.json(span.arguments.encode(), arguments=True).decode()
             span.request = span.request and redactor.json(span.request.encode()).decode()
             span.response = span.response and redactor.json(span.response.encode()).decode()

@@ -4,8 +4,7 @@ import itertools
 import os
 import time
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -83,10 +82,9 @@ class Run:
             started_at=started_at,
             tags=self.redactor.json(encode(self.tags)).decode() if self.tags else None,
         )
-
-    @cached_property
-    def transcript(self) -> Transcript:
-        return Transcript(self)
+        self.transcript: Transcript = Transcript(self)
+        self.attached: dict[type, Any] = {}
+        """What the layers above keep for as long as the run lasts, by its type."""
 
     def is_within(self, other: "Run") -> bool:
         """Whether it is that run, or nested in it."""

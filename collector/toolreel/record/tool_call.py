@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
+
 from toolreel import faults
 from toolreel.otel import emit
 from toolreel.record import seams
@@ -19,6 +21,16 @@ from toolreel.values.codec import Json
 _guard = faults.Guard("recording a tool call")
 
 
+class Callee(msgspec.Struct, frozen=True, kw_only=True):
+    """What is known of a tool before it is called."""
+
+    name: str
+    function: Callable[..., Any] | None = None
+    side_effect: SideEffect | None = None
+    identity: Sequence[str] | None = None
+    source: str = "wrapper"
+
+
 class ToolCall:
     """One call of a wrapped tool.
 
@@ -30,22 +42,14 @@ class ToolCall:
     value: Any
 
     def __init__(
-        self,
-        tool: str,
-        arguments: Json,
-        *,
-        function: Callable[..., Any] | None,
-        side_effect: SideEffect | None,
-        identity: Sequence[str] | None = None,
-        defaults: dict[str, object] | None = None,
-        call_id: str | None = None,
-        source: str = "wrapper",
+        self, callee: Callee, arguments: Json, defaults: dict[str, object] | None = None, *, call_id: str | None = None
     ) -> None:
         current = current_scope()
         run, parent_id = (current.run, current.tool_span_id) if current else (Run(seams.handler().recorder), None)
-        span = run.new_span("tool", source, parent_id)
-        span.tool, span.call_id, span.side_effect, span.side_effect_source = tool, call_id, side_effect, "span"
-        claimed = False
+        span = run.new_span("tool", callee.source, parent_id)
+        span.tool, span.call_id = callee.name, call_id
+        span.side_effect, span.side_effect_source = callee.side_effect, "span"
+        identity, claimed = callee.identity, False
         try:
             identify = run.recorder.identify
             identify(span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope)
@@ -55,11 +59,11 @@ class ToolCall:
                     run = asking
                     span.run_id, span.trace_id, span.seq = run.id, run.span.trace_id, run.next_seq()
                     identify(span, arguments, run.redactor, identity=identity, defaults=defaults)
-            if (parent_id is None or call_id is not None) and "transcript" in run.__dict__:
+            if parent_id is None or call_id is not None:
                 claimed = run.transcript.claim(span, call_id)
         except Exception as error:
             _guard.report(error)
-        self.function, self.run, self.span = function, run, span
+        self.function, self.run, self.span = callee.function, run, span
         self.emission = emit.begin(span, run.recorder.config, referenced=claimed)
         self.inside = Scope(run, span.span_id)
         self._began = time.perf_counter()

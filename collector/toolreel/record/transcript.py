@@ -34,12 +34,14 @@ class Transcript:
         self.streams_open = 0
         self.early: list[Span] = []
         """Tools that ran while a reply was still streaming in, and so could not claim their tool_use."""
+        self._thread: Thread | None = None
         self._unanswered: dict[str, Span] = {}
         self._by_call_id: dict[str | None, deque[Span]] = {}
 
     @property
     def thread(self) -> Thread:
-        return self._run.recorder.thread(self.thread_id or self._run.id)
+        self._thread = thread = self._run.recorder.thread(self.thread_id or self._run.id)
+        return thread
 
     def ask(self, uses: Iterable[ToolUse], model_span: Span) -> list[Span]:
         """Open a span for each tool_use in a reply. They are returned as starts: until answered, `unanswered`."""
@@ -94,7 +96,7 @@ class Transcript:
     def stored(self, span: Span) -> None:
         """Note that the store has this tool span, so that the message with its result can refer to it."""
         if span.result_digest is not None:
-            self.thread.results.add(span.result_digest)
+            (self._thread or self.thread).results.add(span.result_digest)  # if it is stale, the result is kept twice
 
     def abandon(self) -> None:
         """Write the calls that nothing answered."""

@@ -67,7 +67,9 @@ class Redactor:
     def for_run(self, *, isolated: bool = False) -> "Redactor":
         """A redactor that keeps weak secrets such as "1234" to itself; if `isolated`, it shares none at all."""
         child = object.__new__(Redactor)
-        child.__dict__.update(self.__dict__, _here=KnownSecrets())
+        for name, value in vars(self).items():  # one by one, since an object whose `__dict__` was touched is slower
+            setattr(child, name, value)
+        child._here = KnownSecrets()
         if isolated:
             child._everywhere = child._here
         return child
@@ -96,6 +98,13 @@ class Redactor:
         if self._everywhere.spellings and self._everywhere.occur_in(data):
             return True
         return self._here.occur_in(data) if self._here.spellings else False
+
+    def clears(self, *texts: str | None) -> bool:
+        """True if there is surely nothing to replace in any of these texts or JSON. It costs one scan for them all."""
+        try:
+            return not self._has_own_rules and not self.suspects("\n".join(filter(None, texts)).encode())
+        except UnicodeEncodeError:
+            return False
 
     def text(self, text: str) -> str:
         """Redact free text. If it is JSON, it stays JSON."""
@@ -216,10 +225,12 @@ class Redactor:
         return secret
 
     def _replace(self, data: bytes) -> bytes:
+        if not (hits := list(self._hits(data))):
+            return data
         kept = [(*match.span(), "", "") for match in _PLACEHOLDER_BYTES.finditer(data)]
         is_json = _OPENS_JSON.match(data) is not None
         pieces, done, quotes = [], 0, 0
-        for start, end, kind, secret in sorted([*kept, *self._hits(data)], key=lambda hit: (hit[0], -hit[1])):
+        for start, end, kind, secret in sorted([*kept, *hits], key=lambda hit: (hit[0], -hit[1])):
             if start < done:
                 done = max(done, end)  # the rest of an overlapping secret goes too
                 continue

@@ -40,9 +40,9 @@ def cost_of(model: str | None, usage: Usage, *, started_at: int | None = None) -
         return None
     price, thresholds = tariff
     counts = [count or 0 for count in usage[:6]]
-    tier = max((start + 1 for start in thresholds if sum(counts[:3]) > start), default=0)
+    tier = max((start + 1 for start in thresholds if sum(counts[:3]) > start), default=0) if thresholds else 0
     flat, rates = _rates(price, tier)
-    return round(flat + sum(map(operator.mul, rates, counts)), 10)
+    return round((flat + sum(map(operator.mul, rates, counts))) * 1e10) / 1e10
 
 
 def load_prices() -> None:

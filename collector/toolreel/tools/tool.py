@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
 
 from toolreel.errors import ToolreelError
-from toolreel.record.tool_call import ToolCall
+from toolreel.record.tool_call import Callee, ToolCall
 from toolreel.spans.span import DeclaredEffect
 from toolreel.tools.markers import RecordId
 
@@ -179,19 +179,17 @@ def _opener(contract: Tool) -> Callable[[tuple[Any, ...], dict[str, Any]], ToolC
             f"Tool {contract.name}: identity names {min(unknown)!r}, which is not one of its arguments."
         )
 
+    callee = Callee(
+        name=contract.name, function=contract.function, side_effect=contract.side_effect, identity=contract.identity
+    )
+
     def open_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
         arguments = dict(zip(positional, args, strict=False), **kwargs) if args else kwargs
         if len(args) > len(positional):
             arguments["*"] = args[len(positional) :]
         if receiver and args:
             del arguments[receiver]
-        return ToolCall(
-            contract.name,
-            arguments,
-            function=contract.function,
-            side_effect=contract.side_effect,
-            identity=contract.identity,
-            defaults=defaults if defaults and not defaults.keys() <= arguments.keys() else None,
-        )
+        left_out = defaults and not defaults.keys() <= arguments.keys()
+        return ToolCall(callee, arguments, defaults if left_out else None)
 
     return open_call

@@ -10,7 +10,7 @@ Json = Any
 JsonObject = dict[str, Any]
 
 encode_strict = msgspec.json.Encoder().encode
-encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode_strict = msgspec.json.Decoder().decode
 
 
@@ -20,6 +20,14 @@ def encode(value: Json) -> bytes:
         return encode_strict(value)
     except UnicodeEncodeError:
         return encode_strict(_mended(msgspec.to_builtins(value)))
+
+
+def encode_sorted(value: Json) -> bytes:
+    """`encode` with keys in order."""
+    try:
+        return _encode_sorted(value)
+    except (UnicodeEncodeError, TypeError):  # a lone surrogate, or a key that is a number
+        return _encode_sorted(loads(encode(value)))
 
 
 def dumps(value: Json) -> str:

@@ -20,6 +20,8 @@ from toolreel.wire.dialect import (
 )
 
 _ESSENTIAL = ("type", "text", "id", "name", "input", "thinking", "signature", "data", "tool_use_id")
+_FAILED = {"failed": True, "completed": False}
+_is_dict = dict.__instancecheck__
 
 
 class AnthropicMessages:
@@ -54,7 +56,10 @@ class AnthropicMessages:
         if role == "system":
             return "system"
         blocks = _blocks(message)
-        return "tool" if blocks and all(block.get("type") == "tool_result" for block in blocks) else "user"
+        for block in blocks:
+            if block.get("type") != "tool_result":
+                return "user"
+        return "tool" if blocks else "user"
 
     def tool_uses(self, message: JsonObject) -> Iterator[ToolUse]:
         for block in _blocks(message):
@@ -66,7 +71,7 @@ class AnthropicMessages:
             if "tool_use_id" not in block:
                 continue
             status, content = block.get("status"), block.get("content")
-            is_error = {"failed": True, "completed": False}.get(status or "", block.get("is_error"))
+            is_error = _FAILED.get(status or "", block.get("is_error"))
             if isinstance(content, dict) and str(content.get("type")).endswith("_error"):  # a server tool's failure
                 is_error = True
             yield result_in(block, "content", block["tool_use_id"], is_error, status != "running")
@@ -74,7 +79,7 @@ class AnthropicMessages:
     def essence(self, message: JsonObject) -> list[Json]:
         content = message.get("content")
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _blocks(message)
-        return [[block.get(name) for name in _ESSENTIAL] for block in blocks if block.get("text") != ""]
+        return [[*map(block.get, _ESSENTIAL)] for block in blocks if block.get("text") != ""]
 
     def fragments(self, event: JsonObject) -> Iterator[Fragment]:
         if event.get("type") == "content_block_delta":
@@ -105,7 +110,7 @@ class AnthropicMessages:
 
 def _blocks(message: JsonObject) -> list[JsonObject]:
     content = message.get("content")
-    return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    return [*filter(_is_dict, content)] if isinstance(content, list) else []
 
 
 def _completed(start: JsonObject, deltas: list[JsonObject]) -> JsonObject:

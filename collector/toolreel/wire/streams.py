@@ -11,18 +11,24 @@ from toolreel.values.codec import Json, JsonObject, encode, loads
 from toolreel.wire.dialect import Dialect, Fragment
 
 _DATA = re.compile(rb"\ndata: ?(.*)")
+_LAST_DATA = re.compile(rb"\ndata: ?(.+)\n(?=\n)")
+_EACH = "$each"
 
 
 def parse_events(data: bytes) -> list[Json]:
     """The data of each complete event: parsed JSON, or text such as `[DONE]`."""
-    events = []
-    for frame in data.replace(b"\r\n", b"\n").split(b"\n\n")[:-1]:
-        if payload := b"\n".join(_DATA.findall(b"\n" + frame)):
-            try:
-                events.append(loads(payload))
-            except ValueError:
-                events.append(payload.decode(errors="replace"))
-    return events
+    data = b"\n" + (data.replace(b"\r\n", b"\n") if b"\r" in data else data)
+    payloads = _LAST_DATA.findall(data)
+    if len(payloads) != data.count(b"\ndata:"):  # not every event is whole, with its data on its last line
+        payloads = [b"\n".join(_DATA.findall(b"\n" + frame)) for frame in data.split(b"\n\n")[:-1]]
+    return [*map(_parsed, filter(None, payloads))]
+
+
+def _parsed(payload: bytes) -> Json:
+    try:
+        return loads(payload)
+    except ValueError:
+        return payload.decode(errors="replace")
 
 
 def format_event(event: Json) -> bytes:
@@ -44,7 +50,7 @@ def fold(dialect: Dialect, events: list[Json]) -> JsonObject:
 
 def unfold(dialect: Dialect, folded: JsonObject) -> list[Json]:
     """Put the text back, in place. Where redaction changed its length, the last piece makes up the difference."""
-    events: list[Json] = folded["events"]
+    events = unmerged(dialect, folded["events"])
     fragments = [fragment for fragment in _fragments(dialect, events) if fragment[0] in folded["text"]]
     remaining = Counter(channel for channel, _, _ in fragments)
     offsets: Counter[str] = Counter()
@@ -53,6 +59,21 @@ def unfold(dialect: Dialect, folded: JsonObject) -> list[Json]:
         offsets[channel] += holder[field]
         remaining[channel] -= 1
         holder[field] = folded["text"][channel][start : offsets[channel] if remaining[channel] else None]
+    return events
+
+
+def unmerged(dialect: Dialect, folded_events: list[Json]) -> list[Json]:
+    """One event for each that arrived, still with the length of its piece."""
+    events = []
+    for entry in folded_events:
+        if not isinstance(entry, dict) or _EACH not in entry:
+            events.append(entry)
+            continue
+        model = encode(entry[_EACH])
+        for length in entry["lengths"]:
+            events.append(event := loads(model))
+            [(_, holder, field)] = dialect.fragments(event)
+            holder[field] = length
     return events
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.collector.store.support import eventually, files, notes, plain_notes, span
-from toolreel.store import caretaker
+from toolreel.store import caretaker, segments
 from toolreel.store import journal as journal_module
 from toolreel.store.health import losses
 from toolreel.store.journal import Journal
@@ -100,3 +100,17 @@ def test_a_time_beyond_the_calendar_is_filed_under_the_day_of_writing(store, jou
     journal.append([span("far", at=10**18), span("near")])
     journal.close()
     assert plain_notes(store) == ["far", "near"]
+
+
+def test_texts_that_all_look_like_dates_are_sealed_as_they_were(store, journal):
+    journal.append([span("2027-01-02"), span("2027-01-02 03:04:05", latency_ms=3, tools_offered=[])])
+    journal.flush()
+    assert plain_notes(store) == ["2027-01-02", "2027-01-02 03:04:05"]
+
+
+def test_a_segment_of_several_blocks_is_sealed_whole(store, journal, monkeypatch):
+    monkeypatch.setattr(segments, "_BLOCK_BYTES", 1000)
+    texts = ["a", "b", "c" * 2000, *"defghijk"]
+    journal.append([span(text, name="rare" if text == "j" else None) for text in texts])
+    journal.flush()
+    assert plain_notes(store) == texts
