@@ -9,9 +9,11 @@ import bisect
 import fcntl
 import itertools
 import os
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -75,15 +77,23 @@ class Batch:
         self.unreadable += len(lines[b"?"]) + (torn and starts != "keep")  # a live writer is still writing it
         return self
 
-    def tables(self) -> dict[Table, "pa.Table"]:
-        """The rows of each table that has any."""
-        parsed = {table: self._parse_all(table, _blocks(lines)) for table, lines in self._lines.items() if lines}
+    def tables(self, *, in_parallel: bool = False) -> dict[Table, "pa.Table"]:
+        """The rows of each table that has any. A reader may use every core, but a recording application must not."""
+        parsed = {
+            table: self._parse_all(table, list(_blocks(lines)), in_parallel)
+            for table, lines in self._lines.items()
+            if lines
+        }
         return {table: rows for table, rows in parsed.items() if len(rows)}
 
-    def _parse_all(self, table: Table, blocks: Iterable[list[_Line]]) -> "pa.Table":
+    def _parse_all(self, table: Table, blocks: list[list[_Line]], in_parallel: bool = False) -> "pa.Table":
         import pyarrow as pa
 
-        return pa.concat_tables([self._parse(table, block) for block in blocks])
+        parse = partial(self._parse, table)
+        if in_parallel and len(blocks) > 1:
+            with ThreadPoolExecutor(pa.cpu_count()) as pool:
+                return pa.concat_tables(pool.map(parse, blocks))
+        return pa.concat_tables(map(parse, blocks))
 
     def _parse(self, table: Table, lines: list[_Line]) -> "pa.Table":
         import pyarrow as pa
@@ -96,7 +106,7 @@ class Batch:
                 self.unreadable += 1
                 return pa.Table.from_batches([], schema)
             half = len(lines) // 2
-            return self._parse_all(table, (lines[:half], lines[half:]))
+            return self._parse_all(table, [lines[:half], lines[half:]])
 
 
 def still_open(data: bytes, erased: Container[str | None]) -> bytes:
