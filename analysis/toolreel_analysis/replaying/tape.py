@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from toolreel.errors import ToolreelError
 from toolreel.history.reader import dialect_of
 from toolreel.record.http import Reply
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
-from toolreel.values.codec import Json, JsonObject, loads
+from toolreel.values.codec import Json, JsonObject
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import Dialect, Request
 from toolreel_analysis.replaying.staging.exceptions import exception_of
@@ -21,10 +22,6 @@ LOOP_VALUE = "toolreel."
 """How the names of the loop's own values begin."""
 BUILT_IN = ("read_more", "get_action_status")
 NEVER_RAN = ("rejected", "deduplicated", "unanswered")
-
-
-def attributes_of(span: Span) -> JsonObject:
-    return loads(span.attributes) if span.attributes else {}
 
 
 def end_of(span: Span) -> int:

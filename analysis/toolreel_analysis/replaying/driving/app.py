@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
 from toolreel.values.codec import dumps, loads
 from toolreel.values.plain import revive
@@ -15,7 +16,7 @@ from toolreel_analysis.replaying.driving.loading import App, is_agent, run_name_
 from toolreel_analysis.replaying.staging.judge import Judge, Unreplayable
 from toolreel_analysis.replaying.staging.rebuild import OPAQUE, as_declared
 from toolreel_analysis.replaying.staging.threads import settle_tasks
-from toolreel_analysis.replaying.tape import Tape, attempt_of, attributes_of
+from toolreel_analysis.replaying.tape import Tape, attempt_of
 from toolreel_analysis.traces.recording import Recording
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)

@@ -12,6 +12,7 @@ from toolreel.errors import ToolreelError
 from toolreel.loop import Agent, Toolbox
 from toolreel.loop.verbatim import Verbatim
 from toolreel.record.seams import Answer
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
 from toolreel.tools.tool import Foreign, Tool
 from toolreel.values.codec import JsonObject, loads
@@ -23,7 +24,7 @@ from toolreel_analysis.replaying.effects import side_effect_of
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.staging.judge import Unreplayable
 from toolreel_analysis.replaying.staging.stage import Stage
-from toolreel_analysis.replaying.tape import BUILT_IN, Step, Tape, attributes_of
+from toolreel_analysis.replaying.tape import BUILT_IN, Step, Tape
 
 if TYPE_CHECKING:
     import anthropic

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
-from toolreel.values.codec import Json, loads
+from toolreel.values.codec import Json
 from toolreel.values.plain import revive
 
 
@@ -14,7 +15,7 @@ def exception_of(span: Span) -> BaseException:
 
     Whatever interrupted a call, KeyboardInterrupt included, comes back as CancelledError.
     """
-    recorded: Json = loads(span.attributes or "{}").get("exception") or {}
+    recorded: Json = attributes_of(span).get("exception") or {}
     name, message = str(recorded.get("name") or span.error_code), span.error or ""
     kind = _loaded_class(str(recorded.get("module")), name)
     if span.error_code == "cancelled" or (kind is not None and not issubclass(kind, Exception)):

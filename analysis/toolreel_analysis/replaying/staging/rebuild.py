@@ -7,13 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
 from toolreel.values.codec import loads
 from toolreel.values.plain import canonical, plain, revive
 from toolreel.values.shapes import reshaped
 from toolreel_analysis.replaying.matching.placeholders import MARK
 from toolreel_analysis.replaying.staging.exceptions import exception_of
-from toolreel_analysis.replaying.tape import attributes_of
 
 OPAQUE = '{"$object":'
 """In recorded JSON, the start of a value of which only the `repr` was kept."""

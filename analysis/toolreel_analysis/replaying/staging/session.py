@@ -76,7 +76,7 @@ class Session:
                     stragglers.update(threads.settle())
                     for thread in stragglers:
                         self.stage.judge.note(f"The thread {thread.name!r} outlived the replay, and can call no tool.")
-                    self._end_implicit_runs()
+                    self.recorder.end_abandoned_streams()
 
     def run(self, run: Run) -> None:
         with self._lock:
@@ -141,11 +141,6 @@ class Session:
                 self.tools.ended(span)
             elif span.source == "toolbox":
                 self._values.settle(span)
-
-    def _end_implicit_runs(self) -> None:
-        for run in self.recorder.implicit.newest_first():
-            for stream in list(run.streams):
-                stream.end_if_abandoned()
 
     def _in_live_tool(self) -> bool:
         if not self.tools.running or (current := current_scope()) is None:

@@ -7,6 +7,7 @@ import msgspec
 from toolreel.record.seams import Answer
 from toolreel.record.tool_call import ToolCall
 from toolreel.redaction.rules import PLACEHOLDER
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
 from toolreel.values.codec import Json, loads
 from toolreel.values.plain import canonical
@@ -15,7 +16,7 @@ from toolreel_analysis.replaying.matching.compare import MISSING, Comparison, Mi
 from toolreel_analysis.replaying.staging.faults import Faults, failure
 from toolreel_analysis.replaying.staging.rebuild import OPAQUE
 from toolreel_analysis.replaying.staging.stage import Stage
-from toolreel_analysis.replaying.tape import NEVER_RAN, attributes_of, is_unfinished
+from toolreel_analysis.replaying.tape import NEVER_RAN, is_unfinished
 
 
 class Tools:
