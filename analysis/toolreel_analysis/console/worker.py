@@ -21,6 +21,7 @@ from toolreel.store.snapshot import Snapshot
 from toolreel_analysis.console.limits import Limits
 from toolreel_analysis.console.query import REFUSED, too_large, too_slow
 from toolreel_analysis.traces.connection import Connection, create_views
+from toolreel_analysis.traces.filesystem import arrow_filesystem
 from toolreel_analysis.traces.traces import QueryError
 
 _DATE = pa.field("date", pa.date32())
@@ -63,7 +64,7 @@ def _locked(snapshot: Snapshot, config: Config, findings: pa.Table | None, limit
         }
     )
     for table in TABLES:
-        connection.register(table, _dataset(config.store, snapshot, table))
+        connection.register(table, _dataset(snapshot, table))
     if findings is not None:
         connection.register("findings", findings)
     create_views(connection, config)
@@ -74,15 +75,11 @@ def _locked(snapshot: Snapshot, config: Config, findings: pa.Table | None, limit
     return connection
 
 
-def _dataset(location: str, snapshot: Snapshot, table: Table) -> ds.Dataset:
+def _dataset(snapshot: Snapshot, table: Table) -> ds.Dataset:
     schema = arrow_schema(table).append(_DATE)
     partitioning = ds.partitioning(pa.schema([_DATE]), flavor="hive")
-    paths, filesystem = [path.removeprefix("s3://") for path in snapshot.files[table]], None
-    if "://" in location:
-        from toolreel_analysis.traces.remote import arrow_filesystem
-
-        filesystem = arrow_filesystem(location, snapshot.stats)
-    sealed = ds.dataset(paths, schema, "parquet", filesystem, partitioning, location.removeprefix("s3://"))
+    names = [path.removeprefix(f"{snapshot.location}/") for path in snapshot.files[table]]
+    sealed = ds.dataset(names, schema, "parquet", arrow_filesystem(snapshot), partitioning)
     unsealed = [
         ds.dataset(rows.append_column(_DATE, pa.repeat(day, len(rows)))) for day, rows in snapshot.unsealed[table]
     ]

@@ -140,7 +140,7 @@ class Traces:
             snapshot = self.snapshot()
             try:
                 return action(self._connect(snapshot).cursor())
-            except duckdb.Error as error:
+            except (duckdb.Error, QueryError) as error:
                 from toolreel_analysis.traces.damage import files_explain
 
                 if not files_explain(error, self.store, snapshot) or self.snapshot().version == snapshot.version:
