@@ -107,8 +107,10 @@ def ingest(server: Server, process: subprocess.Popen[bytes], bodies: list[bytes]
 
 
 def peak_megabytes(pid: int) -> float:
+    """Of a process and its children, each at its own peak."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    children = [child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()]
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6 + sum(map(peak_megabytes, map(int, children)))
 
 
 def main(name: str, python: str, exports: str, spans: str) -> None:

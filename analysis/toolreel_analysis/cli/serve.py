@@ -2,14 +2,15 @@
 
 import gc
 import os
-import socket
 from typing import Annotated
 
 import typer
 
 from toolreel.config import load_config
 from toolreel.errors import ToolreelError, require
+from toolreel.otel.loopback import is_loopback
 from toolreel.store.layout import Store
+from toolreel_analysis.cli.listening import listen, url_of
 from toolreel_analysis.cli.options import ConfigOption, StoreOption
 from toolreel_analysis.cli.output import say
 
@@ -32,7 +33,7 @@ def command(
         require(module, extra="otlp")
     import uvicorn
 
-    from toolreel.otel.receiver import is_loopback, receiver
+    from toolreel.otel.receiver import receiver
 
     token = token or os.environ.get("TOOLREEL_TOKEN") or None
     if token is None and not is_loopback(host):
@@ -40,14 +41,8 @@ def command(
     settings = load_config(config, store=store)
     Store(settings.store).create()
     app = receiver(settings, token=token)
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise ToolreelError(f"Cannot listen on {host} port {port}: {error.strerror}. Try --port.") from None
-    with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an answer with a body waits 40 ms
-        address = f"[{host}]" if ":" in host else host
-        say(f"Receiving traces at http://{address}:{listener.getsockname()[1]}/v1/traces into {settings.store}")
+    with listen(host, port) as listener:
+        say(f"Receiving traces at {url_of(host, listener)}/v1/traces into {settings.store}")
         options = uvicorn.Config(
             app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
         )

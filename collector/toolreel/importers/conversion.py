@@ -9,12 +9,12 @@ from toolreel.errors import ToolreelError
 from toolreel.importers.chat import ImportedRun, import_log
 from toolreel.importers.documents import Piece, documents
 from toolreel.importers.tracers import read_spans
-from toolreel.otel.formats.foreign import Batch
+from toolreel.otel.mapping.observer import Observations, Observer
 from toolreel.redaction.redactor import Redactor
 from toolreel.values.codec import Json
 from toolreel.workers import cores, in_workers
 
-Converted = tuple[str, ImportedRun | Batch | str]
+Converted = tuple[str, ImportedRun | list[Observations] | str]
 """A document's place, with its run, another tracer's spans, or why it is refused."""
 
 _CHUNK = 1 << 20
@@ -59,9 +59,15 @@ class _Converter:
     def _redactor(self) -> Redactor:
         return Redactor.from_config(self._config)
 
-    def _convert(self, document: Json) -> ImportedRun | Batch | str:
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self._redactor)
+
+    def _convert(self, document: Json) -> ImportedRun | list[Observations] | str:
         try:
-            return read_spans(document) or import_log(document, self._config, self._redactor)
+            if (spans := read_spans(document)) is None:
+                return import_log(document, self._config, self._redactor)
+            return list(self._observer.parts(spans))
         except ToolreelError as error:
             return str(error)
         except RecursionError:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from toolreel.otel.formats.foreign import Event, Foreign, Id, checked, moment
+from toolreel.otel.formats.foreign import FAILED, Event, Foreign, Id, checked, moment
 from toolreel.values.codec import Json
 
 
@@ -39,7 +39,7 @@ def read_flat_span(document: Json) -> Foreign:
         name=span.name or "",
         start=moment(span.start_time),
         end=moment(span.end_time),
-        failed=status.get("code") in (2, "ERROR", "STATUS_CODE_ERROR"),
+        failed=status.get("code") in FAILED,
         status_message=str(status.get("description") or status.get("message") or ""),
         attributes=span.attributes or {},
         events=[

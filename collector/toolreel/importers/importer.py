@@ -10,8 +10,8 @@ from toolreel.config import Config
 from toolreel.importers.chat import ImportedRun
 from toolreel.importers.conversion import convert
 from toolreel.importers.files import read_pieces
-from toolreel.otel.formats.foreign import Batch, Foreign
 from toolreel.otel.intake.intake import Intake, Receipt
+from toolreel.otel.mapping.observer import Observations
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 
@@ -54,14 +54,14 @@ class _Importer:
         self._intake = Intake(config, journal, live=False)
         self._shared: set[tuple[int, str]] = set()
         """The prompts and tool lists that each generation of the journal has."""
-        self._spans: list[Foreign] = []
+        self._waiting = Observations()
         self._runs: set[str] = set()
         self._resent: set[str] = set()
 
-    def take(self, place: str, converted: ImportedRun | Batch | str) -> None:
+    def take(self, place: str, converted: ImportedRun | list[Observations] | str) -> None:
         if isinstance(converted, str):
             self.report.problems.append(f"{place}: {converted}")
-        elif isinstance(converted, Batch):
+        elif isinstance(converted, list):
             self._take_spans(converted, place)
         elif converted.id not in self._known:
             self._take_run(converted)
@@ -72,17 +72,20 @@ class _Importer:
 
     def finish(self) -> None:
         """A trace may be spread over documents and files, so other tracers' spans are written last."""
-        self._count(self._intake.take(self._spans))
+        self._count(self._intake.take([self._waiting]))
         self._count(self._intake.finish())
         self.report.runs += len(self._runs)
         self.report.unchanged += len(self._resent - self._runs)
 
-    def _take_spans(self, batch: Batch, place: str) -> None:
-        self.report.problems += (f"{place}: {problem}" for problem in batch.refused)
-        self._spans += batch.spans
-        if len(self._spans) >= _SPANS_AT_ONCE:
-            spans, self._spans = self._spans, []
-            self._count(self._intake.take(spans))
+    def _take_spans(self, parts: list[Observations], place: str) -> None:
+        """Each time that spans are taken, the store is asked about their traces, so many are taken at once."""
+        for part in parts:
+            self.report.problems += (f"{place}: {problem}" for problem in part.refused)
+            part.refused.clear()
+            self._waiting.extend(part)
+        if len(self._waiting.spans) >= _SPANS_AT_ONCE:
+            self._count(self._intake.take([self._waiting]))
+            self._waiting = Observations()
 
     def _count(self, receipt: Receipt) -> None:
         self.report.problems += receipt.refused

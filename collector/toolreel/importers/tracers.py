@@ -1,24 +1,26 @@
 """Tells other tracers' files apart: OTLP JSON, Langfuse's trace exports, and flat lists of spans."""
 
+from collections.abc import Iterable
+
 from toolreel.importers.flat_spans import read_flat_span
 from toolreel.importers.langfuse import read_langfuse
-from toolreel.otel.formats.foreign import Batch
+from toolreel.otel.formats.foreign import Foreign, Refusal
 from toolreel.otel.formats.otlp_json import read_json
 from toolreel.values.codec import Json
 
 
-def read_spans(document: Json) -> Batch | None:
+def read_spans(document: Json) -> Iterable[Foreign | Refusal] | None:
     """None if the document is in none of these formats."""
     if not isinstance(document, dict) or "messages" in document:
         return None
     if "resourceSpans" in document:
         return read_json(document)
     if "resourceMetrics" in document or "resourceLogs" in document:  # the Collector may write all three to one file
-        return Batch([], [])
+        return []
     if "observations" in document or isinstance(document.get("trace"), dict):
-        return Batch(read_langfuse(document), [])
+        return read_langfuse(document)
     if isinstance(spans := document.get("spans"), list):
-        return Batch([read_flat_span(span) for span in spans], [])
+        return [read_flat_span(span) for span in spans]
     if "span_id" in document:
-        return Batch([read_flat_span(document)], [])
+        return [read_flat_span(document)]
     return None

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from weakref import WeakSet
 
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
@@ -12,7 +13,9 @@ from toolreel import faults
 from toolreel.config import StrPath, load_config
 from toolreel.otel.formats.foreign import Event, Foreign, link, microseconds
 from toolreel.otel.intake.intake import Intake
+from toolreel.otel.mapping.observer import Observer
 from toolreel.record import seams
+from toolreel.redaction.redactor import Redactor
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 from toolreel.values.codec import JsonObject, mend
@@ -27,12 +30,13 @@ class ToolreelExporter(SpanExporter):
     def __init__(self, *, store: StrPath | None = None, config: StrPath | None = None) -> None:
         self._config = load_config(config, store=store) if store or config else seams.handler().recorder.config
         self._journal = Journal(Store(self._config.store))
+        self._observer = Observer(Redactor.from_config(self._config))
         self._begin()
-        os.register_at_fork(after_in_child=self._leave_to_parent)
+        _exporters.add(self)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         with _guard, self._lock:
-            refused = self._intake.take(map(_foreign, spans)).refused
+            refused = self._intake.take(self._observer.parts(map(_foreign, spans))).refused
             if not refused:
                 return SpanExportResult.SUCCESS
             faults.log.warning("toolreel refused %d spans: %s", len(refused), refused[0])
@@ -53,9 +57,15 @@ class ToolreelExporter(SpanExporter):
         self._lock = threading.Lock()
         self._intake = Intake(self._config, self._journal, live=True)
 
-    def _leave_to_parent(self) -> None:
-        self._journal.leave_to_parent()
-        self._begin()
+    @staticmethod
+    def _leave_to_parent() -> None:
+        for exporter in _exporters:
+            exporter._journal.leave_to_parent()
+            exporter._begin()
+
+
+_exporters: WeakSet[ToolreelExporter] = WeakSet()
+os.register_at_fork(after_in_child=ToolreelExporter._leave_to_parent)
 
 
 def _foreign(span: ReadableSpan) -> Foreign:

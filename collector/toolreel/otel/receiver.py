@@ -2,19 +2,13 @@
 
 import asyncio
 import gc
-import gzip
 import hmac
 import importlib
-import io
-import ipaddress
-import zlib
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import TypeVar
-from urllib.parse import urlsplit
 
-import msgspec
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
@@ -28,20 +22,19 @@ from starlette.routing import Route
 from toolreel import faults
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
-from toolreel.otel.formats.foreign import Batch, TooManySpans
-from toolreel.otel.formats.otlp_json import read_json
-from toolreel.otel.formats.otlp_protobuf import read_protobuf
+from toolreel.otel.formats.body import Body, check_size
+from toolreel.otel.formats.foreign import Refusal, TooLarge
+from toolreel.otel.intake.decoder import Decoder
 from toolreel.otel.intake.intake import Intake
+from toolreel.otel.loopback import names_loopback
 from toolreel.spans.cost import load_prices
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
-from toolreel.values.codec import loads, mend
+from toolreel.values.codec import mend
+from toolreel.workers import Lost
 
 T = TypeVar("T")
 
-MAX_BODY = 64 << 20
-"""Bytes in one request, before and after decompression."""
-MAX_SPANS = 100_000
 MAX_WAITING = 64
 MAX_WAITING_BYTES = 128 << 20
 """Requests that may be in progress, and the bytes that they may hold between them, before more are turned away."""
@@ -52,19 +45,12 @@ _TICK = 5.0
 _RETRY = {"Retry-After": "1"}  # the Python exporter gives a batch up if it is asked to wait much longer
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def receiver(config: Config, *, token: str | None = None) -> Starlette:
     """Answers `POST /v1/traces`. Without a token, it only answers requests that are addressed to loopback."""
     door = _Door(config, token)
     return Starlette(
         routes=[Route("/v1/traces", door.export, methods=["POST"])],
-        exception_handlers={HTTPException: _refusal},
+        exception_handlers={HTTPException: _refusal, ToolreelError: _refusal},
         lifespan=door.lifespan,
     )
 
@@ -74,12 +60,13 @@ class _Door:
         self._token = token
         self._journal = Journal(Store(config.store))
         self._intake = Intake(config, self._journal, live=True)
+        self._decoder = Decoder(config)
         self._worker = ThreadPoolExecutor(1, "toolreel-intake")
         self._waiting = self._waiting_bytes = 0
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        await self._work(_warm_up)
+        await self._work(self._warm_up)
         ticking = asyncio.create_task(self._keep_settling())
         try:
             yield
@@ -88,18 +75,14 @@ class _Door:
             with faults.Guard("settling traces"):
                 await self._work(self._intake.finish)
             self._worker.shutdown()
+            self._decoder.close()
             self._journal.close()
 
     async def export(self, request: Request) -> Response:
         self._admit(request)
-        body = bytearray()
-        self._waiting += 1
-        try:
-            await self._read(request, body)
-            gzipped = _is_gzipped(request)
-            refused = await self._work(lambda: self._take(body, _media_type(request), gzipped=gzipped))
-        finally:
-            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - len(body)
+        is_json, is_gzipped = _media_type(request) == _JSON, _is_gzipped(request)
+        async with self._waiting_body(request) as data:
+            refused = await self._work(lambda: self._take(Body(data, is_json, is_gzipped)))
         answer = ExportTraceServiceResponse()
         if refused:
             answer.partial_success.rejected_spans, answer.partial_success.error_message = len(refused), refused[0]
@@ -108,7 +91,7 @@ class _Door:
 
     def _admit(self, request: Request) -> None:
         if self._token is None:
-            if not is_loopback(_host(request)):  # or a web page could reach it under a name of its own
+            if not names_loopback(request.headers.get("host", "")):
                 raise HTTPException(403, "Address this receiver as localhost, or start it with a token.")
         else:
             scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -116,37 +99,48 @@ class _Door:
                 raise HTTPException(401, "Send `Authorization: Bearer <token>`.", {"WWW-Authenticate": "Bearer"})
         if _media_type(request) not in (_PROTOBUF, _JSON):
             raise HTTPException(415, f"The content type must be {_PROTOBUF} or {_JSON}.")
-        if int(request.headers.get("content-length", 0)) > MAX_BODY:
-            raise _too_large()
+        check_size(int(request.headers.get("content-length", 0)))
         if self._waiting >= MAX_WAITING:
             raise _overloaded()
 
-    async def _read(self, request: Request, body: bytearray) -> None:
+    @asynccontextmanager
+    async def _waiting_body(self, request: Request) -> AsyncIterator[bytes]:
+        """The body, which counts as waiting from its first byte to the end of the block."""
+        chunks, size = [], 0
+        self._waiting += 1
         try:
-            async with asyncio.timeout(BODY_SECONDS):
-                async for chunk in request.stream():
-                    body += chunk
-                    self._waiting_bytes += len(chunk)
-                    if len(body) > MAX_BODY:
-                        raise _too_large()
-                    if self._waiting_bytes > MAX_WAITING_BYTES:
-                        raise _overloaded()
-        except (TimeoutError, ClientDisconnect):
-            raise HTTPException(503, f"The body did not arrive within {BODY_SECONDS:.0f} s.", _RETRY) from None
+            try:
+                async with asyncio.timeout(BODY_SECONDS):
+                    async for chunk in request.stream():
+                        chunks.append(chunk)
+                        size, self._waiting_bytes = size + len(chunk), self._waiting_bytes + len(chunk)
+                        check_size(size)
+                        if self._waiting_bytes > MAX_WAITING_BYTES:
+                            raise _overloaded()
+            except (TimeoutError, ClientDisconnect):
+                raise HTTPException(503, f"The body did not arrive within {BODY_SECONDS:.0f} s.", _RETRY) from None
+            chunks = [b"".join(chunks)]
+            yield chunks[0]
+        finally:
+            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - size
 
-    def _take(self, body: bytearray, media_type: str, *, gzipped: bool) -> list[str]:
-        try:
-            data = _gunzip(body) if gzipped and body else bytes(body)
-            batch = read_protobuf(data, most=MAX_SPANS) if media_type == _PROTOBUF else _read_json(data)
-        except TooManySpans as error:
-            raise HTTPException(413, f"The body {error}. Export smaller batches.") from None
-        except ToolreelError as error:
-            raise HTTPException(400, f"The body {error}") from None
-        try:
-            return batch.refused + self._intake.take(batch.spans).refused
-        except (OSError, ToolreelError) as error:
-            faults.log.error("Cannot write to the store: %s", error)
-            raise HTTPException(503, "The store cannot be written to.", _RETRY) from None
+    def _take(self, body: Body) -> list[Refusal]:
+        with self._decoder.decoding(body) as batch:
+            try:
+                return self._intake.take(batch).refused
+            except Lost:
+                raise
+            except (OSError, ToolreelError) as error:
+                faults.log.error("Cannot write to the store: %s", error)
+                raise HTTPException(503, "The store cannot be written to.", _RETRY) from None
+
+    def _warm_up(self) -> None:
+        """Load now what the first export would otherwise wait for."""
+        for module in ("compute", "json", "parquet"):
+            importlib.import_module(f"pyarrow.{module}")
+        load_prices()
+        self._take(Body(b""))
+        gc.freeze()
 
     async def _work(self, job: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._worker.submit(job))
@@ -156,20 +150,6 @@ class _Door:
             await asyncio.sleep(_TICK)
             with faults.Guard("settling traces"):
                 await self._work(lambda: self._intake.take(()))
-
-
-def _warm_up() -> None:
-    """Load now what the first export would otherwise wait for."""
-    for module in ("compute", "json", "parquet"):
-        importlib.import_module(f"pyarrow.{module}")
-    load_prices()
-    gc.freeze()
-
-
-def _host(request: Request) -> str:
-    with suppress(ValueError):
-        return urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
-    return ""
 
 
 def _media_type(request: Request) -> str:
@@ -183,30 +163,6 @@ def _is_gzipped(request: Request) -> bool:
     return encoding == "gzip"
 
 
-def _gunzip(body: bytearray) -> bytes:
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-            data = file.read(MAX_BODY + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise ToolreelError(f"is not gzip: {error}") from None
-    if len(data) > MAX_BODY:
-        raise _too_large()
-    return data
-
-
-def _read_json(data: bytes) -> Batch:
-    try:
-        with suppress(msgspec.DecodeError):  # such as a string that an exporter cut between two surrogates
-            return read_json(msgspec.Raw(data or b"{}"), most=MAX_SPANS)
-        return read_json(loads(data), most=MAX_SPANS)
-    except (ValueError, RecursionError) as error:
-        raise ToolreelError(f"is not JSON, or is nested too deeply: {error}") from None
-
-
-def _too_large() -> HTTPException:
-    return HTTPException(413, f"The body is over {MAX_BODY >> 20} MiB. Export smaller batches.")
-
-
 def _overloaded() -> HTTPException:
     return HTTPException(429, "Too many exports are waiting.", _RETRY)
 
@@ -218,7 +174,13 @@ def _reply(request: Request, message: Message, status: int = 200) -> Response:
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
+    if isinstance(error, Lost):
+        faults.log.error("The decoder is started again, since %s", error)
+        error = HTTPException(503, "The receiver was interrupted.", _RETRY)
+    elif isinstance(error, TooLarge):
+        error = HTTPException(413, f"The body {error}. Export smaller batches.")
+    elif not isinstance(error, HTTPException):
+        error = HTTPException(400, f"The body {error}")
     response = _reply(request, Status(message=mend(error.detail)), error.status_code)
     response.headers.update(error.headers or {})
     return response

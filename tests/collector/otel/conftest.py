@@ -8,6 +8,8 @@ from tests.collector.otel.spans import export
 from toolreel.config import load_config
 from toolreel.otel.formats.otlp_json import read_json
 from toolreel.otel.intake.intake import Intake
+from toolreel.otel.mapping.observer import Observer
+from toolreel.redaction.redactor import Redactor
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 
@@ -24,7 +26,10 @@ class Door:
         self.intake = Intake(self.config, self.journal, live=True)
 
     def send(self, *spans):
-        return self.intake.take(read_json(export(*spans)).spans)
+        return self.take(read_json(export(*spans)))
+
+    def take(self, foreign):
+        return self.intake.take(Observer(Redactor.from_config(self.config)).parts(foreign))
 
     def close(self):
         self.intake.finish()

@@ -88,7 +88,7 @@ def flat_spans(chance):
     """Spans with sound envelopes, so that the damage reaches the mapping."""
     conventions = [span(9, at=6, **chance.choice(list(CONVENTIONS.values())))]
     spans = []
-    for one in read_spans(export(*refund_run(), *conventions)).spans:
+    for one in read_spans(export(*refund_run(), *conventions)):
         attributes = one.attributes | {chance.choice(ATTRIBUTES): anything(chance)}
         for name in chance.sample(sorted(attributes), 2):
             attributes[name] = damaged(chance, attributes[name])
@@ -127,13 +127,13 @@ SOURCES = {
 def test_every_span_that_is_read_is_stored_once(door, traces, source):
     sent = set()
     for number in range(ROUNDS):
-        batch = None
+        batch = []
         with suppress(ToolreelError):
-            batch = SOURCES[source](random.Random(number))
-        for one in batch.spans if batch else ():
+            batch = [it for it in SOURCES[source](random.Random(number)) or () if not isinstance(it, str)]
+        for one in batch:
             one.trace_id = f"{number}-{one.trace_id}"
             sent.add((one.trace_id, one.span_id))
-        assert door.intake.take(batch.spans if batch else ()).refused == []
+        assert door.take(batch).refused == []
     door.restart()
 
     stored = traces.sql("SELECT trace_id, span_id FROM spans").rows()

@@ -58,7 +58,7 @@ def test_no_part_of_a_span_keeps_a_secret(door, rows, store, operation):
     links = [{"traceId": TRACE, "spanId": "0f" * 8, "attributes": pairs(named)}]
     document = export(span(2, attributes, at=1, name=KEY, scope=KEY, events=events, links=links))
     document["resourceSpans"][0]["resource"] = {"attributes": pairs(named)}
-    door.intake.take(read_json(document).spans)
+    door.take(read_json(document))
 
     journal = on_disk(store)
     assert KEY.encode() not in journal

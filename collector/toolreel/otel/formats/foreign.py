@@ -13,6 +13,9 @@ T = TypeVar("T")
 
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 
+FAILED = (2, "2", "ERROR", "STATUS_CODE_ERROR")
+"""How a status code says so."""
+
 _EARLIEST = 10**17  # 1973, in nanoseconds
 
 
@@ -45,20 +48,17 @@ class Foreign(msgspec.Struct, kw_only=True, gc=False):
     resource: JsonObject = {}
 
 
-class Batch(NamedTuple):
-    """The spans of one export, and why each of the others was refused."""
-
-    spans: list[Foreign]
-    refused: list[str]
+Refusal = str
+"""Why a span is not kept."""
 
 
-class TooManySpans(ToolreelError):
-    pass
+class TooLarge(ToolreelError):
+    """An export is past a limit."""
 
 
 def check_count(count: int, most: int | None) -> None:
     if most is not None and count > most:
-        raise TooManySpans(f"holds {count:,} spans, and the limit is {most:,}")
+        raise TooLarge(f"holds {count:,} spans, and the limit is {most:,}")
 
 
 def microseconds(nanoseconds: int | None) -> int | None:
@@ -66,7 +66,7 @@ def microseconds(nanoseconds: int | None) -> int | None:
     return nanoseconds // 1000 if nanoseconds and 0 < nanoseconds < 1 << 63 else None
 
 
-def id_problem(name: str, trace_id: bytes, span_id: bytes) -> str | None:
+def id_problem(name: str, trace_id: bytes, span_id: bytes) -> Refusal | None:
     if len(trace_id) == 16 and len(span_id) == 8 and any(trace_id) and any(span_id):
         return None
     return f"the span {name[:80]!r} needs a trace id of 16 bytes and a span id of 8, neither all zero"

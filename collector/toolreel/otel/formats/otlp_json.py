@@ -1,10 +1,21 @@
 """OTLP's JSON encoding, and the plain protobuf JSON that tools also save: base64 ids and enums by name."""
 
 import base64
+from collections.abc import Iterator
 
 import msgspec
 
-from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, checked, id_problem, link, microseconds
+from toolreel.otel.formats.foreign import (
+    FAILED,
+    Event,
+    Foreign,
+    Refusal,
+    check_count,
+    checked,
+    id_problem,
+    link,
+    microseconds,
+)
 from toolreel.values.codec import Json, JsonObject
 
 
@@ -77,21 +88,21 @@ class _Request(_Message):
     resource_spans: list[_ResourceSpans] | None = None
 
 
-def read_json(document: Json, *, most: int | None = None) -> Batch:
+def read_json(document: Json, *, most: int | None = None) -> Iterator[Foreign | Refusal]:
+    """Raises ToolreelError at once, if at all."""
     request = checked(document, _Request, "an OTLP trace export")
-    groups = request.resource_spans or ()
+    groups = request.resource_spans or []
     check_count(sum(len(it.spans or ()) for group in groups for it in group.scope_spans or ()), most)
-    batch = Batch([], [])
+    return _spans(groups)
+
+
+def _spans(groups: list[_ResourceSpans]) -> Iterator[Foreign | Refusal]:
     for by_resource in groups:
         resource = _attributes(by_resource.resource.attributes) if by_resource.resource else {}
         for by_scope in by_resource.scope_spans or ():
             scope = (by_scope.scope.name or "") if by_scope.scope else ""
             for span in by_scope.spans or ():
-                if problem := id_problem(span.name or "", _id(span.trace_id), _id(span.span_id)):
-                    batch.refused.append(problem)
-                else:
-                    batch.spans.append(_span(span, scope, resource))
-    return batch
+                yield id_problem(span.name or "", _id(span.trace_id), _id(span.span_id)) or _span(span, scope, resource)
 
 
 def _span(span: _Span, scope: str, resource: JsonObject) -> Foreign:
@@ -103,7 +114,7 @@ def _span(span: _Span, scope: str, resource: JsonObject) -> Foreign:
         name=span.name or "",
         start=microseconds(span.start_time_unix_nano),
         end=microseconds(span.end_time_unix_nano),
-        failed=status.code in (2, "2", "STATUS_CODE_ERROR"),
+        failed=status.code in FAILED,
         status_message=status.message or "",
         attributes=_attributes(span.attributes),
         events=[
@@ -126,6 +137,11 @@ def _id(text: str | None) -> bytes:
         return b""
 
 
+def _standard_base64(text: str) -> str:
+    """Protobuf's JSON also allows the URL alphabet, and no padding."""
+    return text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4)
+
+
 def _attributes(pairs: list[_Pair] | None) -> JsonObject:
     return {pair.key or "": pair.value and (pair.value.string_value or _value(pair.value)) for pair in pairs or ()}
 
@@ -136,6 +152,6 @@ def _value(value: _Value) -> Json:
     if value.kvlist_value is not None:
         return _attributes(value.kvlist_value.values)
     if value.bytes_value is not None:
-        return {"$bytes": value.bytes_value}
+        return {"$bytes": _standard_base64(value.bytes_value)}
     scalars = (value.string_value, value.int_value, value.double_value, value.bool_value)
     return next((scalar for scalar in scalars if scalar is not None), None)

@@ -1,7 +1,7 @@
 """OTLP's binary encoding."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -9,27 +9,27 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from toolreel.errors import ToolreelError
-from toolreel.otel.formats.foreign import Batch, Event, Foreign, check_count, id_problem, link, microseconds
+from toolreel.otel.formats.foreign import Event, Foreign, Refusal, check_count, id_problem, link, microseconds
 from toolreel.values.codec import Json, JsonObject
 
 
-def read_protobuf(data: bytes, *, most: int | None = None) -> Batch:
+def read_protobuf(data: bytes, *, most: int | None = None) -> Iterator[Foreign | Refusal]:
+    """Raises ToolreelError at once, if at all."""
     try:
         request = ExportTraceServiceRequest.FromString(data)
     except DecodeError as error:
         raise ToolreelError(f"is not an OTLP trace export in protobuf: {error}") from None
     check_count(sum(len(it.spans) for group in request.resource_spans for it in group.scope_spans), most)
-    batch = Batch([], [])
+    return _spans(request)
+
+
+def _spans(request: ExportTraceServiceRequest) -> Iterator[Foreign | Refusal]:
     for by_resource in request.resource_spans:
         resource = _attributes(by_resource.resource.attributes)
         for by_scope in by_resource.scope_spans:
             scope = by_scope.scope.name
             for span in by_scope.spans:
-                if problem := id_problem(span.name, span.trace_id, span.span_id):
-                    batch.refused.append(problem)
-                else:
-                    batch.spans.append(_span(span, scope, resource))
-    return batch
+                yield id_problem(span.name, span.trace_id, span.span_id) or _span(span, scope, resource)
 
 
 def _span(span: trace_pb2.Span, scope: str, resource: JsonObject) -> Foreign:

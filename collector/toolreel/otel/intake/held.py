@@ -25,10 +25,13 @@ class Held:
     """Of the spans that are not stored."""
     touched: float = 0.0
     assembly: Assembly = field(default_factory=Assembly)
+    is_assembled: bool = False
+    """Whether no span has come since."""
 
     def add(self, span: Observed) -> None:
         self.spans[span.key] = span
         self.seen.add(span.key)
+        self.is_assembled = False
         if not span.stored:
             self.count, self.size = self.count + 1, self.size + span.size
 
@@ -39,6 +42,7 @@ class Held:
 
     def absorb(self, other: "Held") -> None:
         self.trace_ids += other.trace_ids
+        other.trace_ids = []
         self.seen |= other.seen
         for span in other.spans.values():
             self.add(span)

@@ -10,20 +10,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
-from toolreel import faults
 from toolreel.config import Config
-from toolreel.otel.assembly.columns import SOURCE
 from toolreel.otel.assembly.records import Assembly, assemble
-from toolreel.otel.formats.foreign import Foreign
 from toolreel.otel.intake.held import Held, Shelf
-from toolreel.otel.intake.links import Links
-from toolreel.otel.intake.stored import StoredTraces, as_stored
-from toolreel.otel.mapping.attributes import observe
-from toolreel.otel.mapping.observed import Observed, key_of
-from toolreel.otel.mapping.resent import Resent
-from toolreel.otel.mapping.screening import Screen
+from toolreel.otel.intake.sorting import Arrivals, Sorter
+from toolreel.otel.intake.stored import StoredTraces
+from toolreel.otel.mapping.observed import Observed
+from toolreel.otel.mapping.observer import Observations, guard, unreadable
 from toolreel.record.recent import Recent
 from toolreel.record.recorder import Recorder
 from toolreel.spans.span import Span
@@ -41,9 +34,6 @@ _FROM_FILES = (200_000, 256 << 20)
 """The most that is held, in spans and in characters. Each arrival rewrites its trace's draft, hence the first limit."""
 
 _WORTH_SHARING = 20_000
-_RECEIVED = (SOURCE, "server")
-
-_guard = faults.Guard("reading a foreign span")
 
 
 @dataclass
@@ -62,14 +52,11 @@ class Intake:
         self._config, self._journal, self._live = config, journal, live
         self._start_over()
 
-    def take(self, spans: Iterable[Foreign]) -> Receipt:
+    def take(self, batch: Iterable[Observations]) -> Receipt:
         """If `live`, the spans are durable when this returns. If it raises, none of them has been kept."""
         try:
             self._follow_journal()
-            changed = self._sort_in(self._observe(spans))
-            for held in changed:  # off the shelves, so that none is settled before it is revised
-                self._unshelve(held)
-            for held, arrivals in changed.items():
+            for held, arrivals in self._sort_in(batch).items():
                 self._revise(held, arrivals)
             self._settle_due()
             return self._append()
@@ -90,10 +77,8 @@ class Intake:
     def _start_over(self) -> None:
         self._sink = MemorySink()
         self._recorder = Recorder(self._config, self._sink)
-        self._screen = Screen(self._recorder.redactor)
         self._stored = StoredTraces(self._journal.store)
-        self._links = Links()
-        self._by_trace: dict[str, Held] = {}
+        self._sorter = Sorter(self._stored)
         self._by_conversation: Recent[str, Held] = Recent(_ENDED[0])
         self._ended = Shelf(_ENDED, QUIET_AFTER_END)
         self._open = Shelf(_OPEN, QUIET_WHILE_OPEN) if self._live else Shelf(_FROM_FILES, float("inf"))
@@ -107,80 +92,46 @@ class Intake:
         if (generation := self._journal.generation) != self._sink.generation:
             self._sink.generation = generation
             erased = self._journal.erased_drafts()
-            for held in {held for held in self._by_trace.values() if held.name in erased}:
+            for held in {held for held in self._sorter.by_trace.values() if held.name in erased}:
                 self._release(held)
 
-    def _observe(self, spans: Iterable[Foreign]) -> list[Observed]:
-        observed, resent = [], Resent()
-        for span in spans:
-            try:
-                self._screen.clean(span)
-                observed.append(observe(span, resent))
-                continue
-            except RecursionError:
-                pass
-            except Exception as error:
-                _guard.report(error)
-            self._receipt.refused.append(_unreadable(span.span_id))
-        return observed
-
-    def _sort_in(self, spans: list[Observed]) -> dict[Held, list[Observed]]:
+    def _sort_in(self, batch: Iterable[Observations]) -> dict[Held, list[Observed]]:
         """Add the spans to their traces. Returns the traces that changed, each with its new spans."""
-        recorded = self._open_traces(spans)
-        changed: dict[Held, list[Observed]] = {}
-        for span in spans:
-            held = self._by_trace[span.trace_id]
-            if span.recorded_as and (original := recorded.get(span.recorded_as)):
-                # Our own span has come back. It is only kept as its original's place among the foreign spans.
-                held.spans.pop(key_of(*span.recorded_as), None)
-                stored = as_stored(
-                    replace(original, trace_id=span.trace_id, span_id=span.span_id, parent_id=span.parent_id)
-                )
-                stored.scope, stored.recorded_as = span.scope, span.recorded_as
-                held.add(stored)
-                changed.setdefault(held, [])
-            elif span.key in held.seen:
-                if (earlier := held.spans.get(span.key)) and earlier.run_id:
-                    self._receipt.resent.add(earlier.run_id)
-                changed.setdefault(held, [])
-            else:
-                held.add(span)
-                changed.setdefault(held, []).append(span)
-                for trace_id in self._links.of(span):
-                    self._join(self._by_trace.get(trace_id), self._by_trace[span.trace_id], changed)
-        return changed
+        arrivals = Arrivals(resent=self._receipt.resent)
+        conversations: set[str] = set()
+        self._stored.begin_batch()
+        for part in (parts := iter(batch)):
+            for later in parts if self._sorter.must_read(part.spans) else ():  # which is then done once for them all
+                part.extend(later)
+            self._receipt.refused += part.refused
+            for secret in part.secrets:
+                self._recorder.redactor.json(secret)
+            self._sorter.sort_in(part.spans, arrivals)
+            while arrivals.absorbed:
+                self._release(arrivals.absorbed.pop())
+            touched = {self._sorter.by_trace[span.trace_id]: span for span in part.spans}
+            for held in touched:  # off the shelves, so that none is settled before it is revised
+                self._unshelve(held)
+            for held, last in touched.items() if self._live else ():
+                if last.parent_id is None and last.role not in ("model", "tool"):
+                    self._assemble_early(held, arrivals.changed[held], conversations)
+        return arrivals.changed
 
-    def _open_traces(self, spans: list[Observed]) -> dict[tuple[str, str], Span]:
-        """Hold the spans' traces, with what the store has of them. Returns the rows that toolreel recorded itself."""
-        new = {span.trace_id: span.start for span in spans if span.trace_id not in self._by_trace}
-        own = {span.recorded_as[0]: span.start for span in spans if span.recorded_as}
-        rows = self._stored.find(new | own, live=bool(own)) if new or own else []
-        self._by_trace.update({trace_id: Held([trace_id]) for trace_id in new})
-        for row in rows:
-            held = self._by_trace.get(row.trace_id)
-            if held and (
-                row.trace_id in new
-                or (row.source not in _RECEIVED and key_of(row.trace_id, row.span_id) not in held.seen)
-            ):
-                held.add(as_stored(row))
-        for trace_id in {row.trace_id for row in rows} & self._by_trace.keys():
-            self._by_trace[trace_id].trim()
-        return {(row.trace_id, row.span_id): row for row in rows if row.source not in _RECEIVED}
+    def _assemble_early(self, held: Held, arrivals: list[Observed], conversations: set[str]) -> None:
+        """Use the time while the rest of the batch is mapped. A later turn waits, to share an earlier one's history."""
+        if held.count and (conversation := _conversation_of(arrivals)) not in conversations:
+            conversations.update([conversation] if conversation else ())
+            self._draft(held, arrivals)
 
-    def _join(self, earlier: Held | None, later: Held, changed: dict[Held, list[Observed]]) -> None:
-        if earlier is None or earlier is later:
-            return
-        if len(earlier.spans) < len(later.spans):
-            earlier, later = later, earlier
-        earlier.absorb(later)
-        self._release(later)
-        self._by_trace.update(dict.fromkeys(later.trace_ids, earlier))
-        changed[earlier] = changed.get(earlier, []) + changed.pop(later, [])
+    def _draft(self, held: Held, arrivals: list[Observed]) -> None:
+        if not held.is_assembled:
+            self._settle_earlier_turn(held, arrivals)
+            self._assemble(held, arrivals, over=False)
+            held.is_assembled = True
 
     def _revise(self, held: Held, arrivals: list[Observed]) -> None:
         if self._live and held.count:
-            self._settle_earlier_turn(held, arrivals)
-            self._assemble(held, arrivals, over=False)
+            self._draft(held, arrivals)
             if self._ended.is_crowded and held.looks_whole(arrivals):  # it would soon be pushed off the shelf
                 self._settle(held, over=False)
                 return
@@ -195,7 +146,7 @@ class Intake:
 
     def _settle_earlier_turn(self, held: Held, arrivals: list[Observed]) -> None:
         """A draft can share history only with what is settled."""
-        if conversation := next((span.conversation_id for span in arrivals if span.conversation_id), None):
+        if conversation := _conversation_of(arrivals):
             earlier = self._by_conversation.get(conversation)
             if earlier is not None and earlier in self._ended.traces and earlier.size > _WORTH_SHARING:
                 self._settle(earlier, over=True)
@@ -203,12 +154,12 @@ class Intake:
 
     def _assemble(self, held: Held, suspects: list[Observed], *, over: bool) -> None:
         """If that fails, refuse the suspects, so that one bad trace costs the others nothing."""
-        with _guard, suppress(RecursionError):
+        with guard, suppress(RecursionError):
             held.assembly = assemble(held.spans, self._recorder, self._shared, over=over)
             return
         for span in suspects:
             held.remove(span)
-            self._receipt.refused.append(_unreadable(span.span_id))
+            self._receipt.refused.append(unreadable(span.span_id))
         held.assembly = assemble(held.spans, self._recorder, self._shared, over=over) if held.count else Assembly()
 
     def _settle_due(self) -> None:
@@ -240,7 +191,7 @@ class Intake:
         if held.touched or held.name in self._drafts:
             self._drafts[held.name] = ()
         for trace_id in held.trace_ids:
-            del self._by_trace[trace_id]
+            del self._sorter.by_trace[trace_id]
 
     def _write(self) -> None:
         records, drafts = [*self._shared, *self._records], self._drafts if self._live else {}
@@ -255,5 +206,5 @@ class Intake:
         return receipt
 
 
-def _unreadable(span_id: str) -> str:
-    return f"the span {span_id} or another of its trace is nested too deeply, or cannot be read"
+def _conversation_of(spans: list[Observed]) -> str | None:
+    return next((span.conversation_id for span in spans if span.conversation_id), None)

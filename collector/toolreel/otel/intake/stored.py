@@ -44,6 +44,8 @@ class StoredTraces:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._next_listing = 0.0
+        self._listed: set[int | None] = set()
+        """The days whose files have been listed for this batch."""
         self._forget()
 
     def _forget(self) -> None:
@@ -55,22 +57,28 @@ class StoredTraces:
     def add(self, trace_id: str) -> None:
         self._known.add(hash(trace_id))
 
-    def find(self, starts: dict[str, int | None], *, live: bool = False) -> list[Span]:
-        """The stored spans of some traces, without their content.
-
-        Args:
-            starts: A time in each trace. It is looked for within a day of that.
-            live: Whether another process may be recording one of them into this store right now.
-        """
+    def begin_batch(self) -> None:
         if len(self._known) > _MOST_TRACES:
             self._forget()
-        days = {start and start // _DAY for start in starts.values()}
+        self._listed.clear()
+
+    def lacks(self, starts: dict[str, int | None]) -> bool:
+        """True if it is quick to tell that the store has none of these traces, each given with a time in it."""
+        if not (days := _days(starts)) <= self._days:
+            return False
+        try:
+            if unlisted := days - self._listed:
+                self._notice_new_files(unlisted)
+                self._listed |= unlisted
+        except FileNotFoundError:  # compacted while we looked
+            return False
+        return self._known.isdisjoint(map(hash, starts))
+
+    def find(self, starts: dict[str, int | None]) -> list[Span]:
+        """The stored spans of some traces, without their content. Each is looked for within a day of its time."""
+        days = _days(starts)
         while True:
             with suppress(FileNotFoundError):  # compacted while we looked
-                if days <= self._days and not live:
-                    self._notice_new_files(days)
-                    if self._known.isdisjoint(map(hash, starts)):
-                        return []
                 snapshot = Snapshot.take(self._store)
                 files = self._index(snapshot, days)
                 self._days |= days
@@ -128,6 +136,10 @@ class StoredTraces:
             if pc.any(pc.is_in(self._traces_in[path], wanted)).as_py():
                 with suppress(DamagedFile):
                     yield read_file(self._store, path, _COLUMNS)
+
+
+def _days(starts: dict[str, int | None]) -> set[int | None]:
+    return {start and start // _DAY for start in starts.values()}
 
 
 def _folders(days: set[int | None]) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from toolreel.spans.cost import Usage
 from toolreel.values.codec import Json, JsonObject
 
 
-class Observed(msgspec.Struct, kw_only=True, gc=False, eq=False):
-    """Its content is not redacted yet."""
+class Observed(msgspec.Struct, gc=False, eq=False):
+    """Its content is not redacted yet. The fields are not keyword-only, which would make it slow to pickle."""
 
     role: Role
     trace_id: str

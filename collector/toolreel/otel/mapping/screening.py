@@ -26,10 +26,13 @@ class Screen:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._resource: JsonObject = {}
+        self._secrets: set[bytes] = set()
         self._plain: set[str] = set()
         """Names that are known to give nothing away."""
 
-    def clean(self, span: Foreign) -> None:
+    def clean(self, span: Foreign, secrets: set[bytes]) -> None:
+        """Each field that had a secret is added to `secrets`, as JSON."""
+        self._secrets = secrets
         self._clean(span.attributes)
         for event in span.events:
             self._clean(event.attributes)
@@ -59,7 +62,10 @@ class Screen:
     def _field(self, name: str, value: Json) -> Json:
         if type(value) is list:
             return [self._field(name, item) for item in value]
-        return loads(self._redactor.json(encode({name: value}))).popitem()[1]
+        if (redacted := self._redactor.json(field := encode({name: value}))) is field:
+            return value
+        self._secrets.add(field)
+        return loads(redacted).popitem()[1]
 
     def _command(self, words: Json) -> Json:
         """SDKs report a process's arguments, where `--password hunter2` is a field too."""
