@@ -11,6 +11,7 @@ from toolreel_analysis.cli.output import progress, say
 from toolreel_analysis.traces.traces import Traces
 
 _MOST_PROBLEMS = 100
+_KNOWN_RUNS = "SELECT run_id, max(result_digest) FILTER (kind = 'run' AND source = 'import') FROM spans GROUP BY run_id"
 
 
 def command(
@@ -47,7 +48,7 @@ def command(
 
 def _known_runs(traces: Traces) -> dict[str, str | None]:
     snapshot = traces.snapshot()
-    if not snapshot.files["spans"] and not snapshot.unsealed["spans"]:
-        return {}
-    query = "SELECT run_id, max(result_digest) FILTER (kind = 'run' AND source = 'import') FROM spans GROUP BY run_id"
-    return dict(traces.query(query, None, lambda relation: relation.fetchall()))
+    if snapshot.files["spans"] or snapshot.unsealed["spans"]:
+        return dict(traces.tuples(_KNOWN_RUNS))
+    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]  # only queries need it, but pyarrow would load it
+    return {}

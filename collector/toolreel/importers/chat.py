@@ -57,15 +57,10 @@ class ImportedRun(NamedTuple):
 
 def import_log(document: Json, config: Config, redactor: Redactor) -> ImportedRun:
     """Raises ToolreelError for anything but a log."""
-    log = {"messages": document} if isinstance(document, list) else document
-    dialect = checked_dialect(log)
-    # The whole log is known, so a password is replaced even where it comes before the call that names it.
-    redactor = redactor.for_run(isolated=True)
-    learn_passwords(dialect, log["messages"], redactor)
-    given_id, raw = log.get("id"), encode(log)
-    if (redacted := redactor.json(raw)) is not raw:
-        log = loads(redacted)
-    address, sink, tags = digest(encode_sorted(log)), MemorySink(), log.get("tags")
+    given: Json = {"messages": document} if isinstance(document, list) else document
+    dialect, redactor = checked_dialect(given), redactor.for_run(isolated=True)
+    log, address = _redacted(given, dialect, redactor)
+    given_id, tags, sink = given.get("id"), log.get("tags"), MemorySink()
     run = Run(
         Recorder(config, sink, redactor),
         log.get("agent"),
@@ -94,6 +89,16 @@ def import_log(document: Json, config: Config, redactor: Redactor) -> ImportedRu
     spans = [*model_spans, *calls, run.span]
     records = format_append([*history.entries, *spans])
     return ImportedRun(run.id, address, shared.entries, records, len(spans), [call.outcome for call in calls])
+
+
+def _redacted(log: JsonObject, dialect: Dialect, redactor: Redactor) -> tuple[JsonObject, str]:
+    """With its digest. The whole log is known, so a password is replaced even before the call that names it."""
+    if dialect is not ANTHROPIC:  # its arguments are text, where a scan of the whole may not see a name
+        learn_passwords(dialect, log["messages"], redactor)
+    if not redactor.clears((ordered := encode_sorted(log)).decode()):
+        learn_passwords(dialect, log["messages"], redactor)
+        ordered = encode_sorted(log := loads(redactor.json(encode(log))))
+    return log, digest(ordered)
 
 
 def _request(log: JsonObject, dialect: Dialect) -> Request:

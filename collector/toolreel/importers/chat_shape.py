@@ -62,7 +62,7 @@ def checked_dialect(log: Json) -> Dialect:
     try:
         shape = msgspec.convert(log, _Log)
         # Programs log whatever a tool returned.
-        said = [{} if it["role"] in _RESULT_ROLES else it for it in log["messages"]]
+        said: list[JsonObject] = [{} if it["role"] in _RESULT_ROLES else it for it in log["messages"]]
         msgspec.convert({"messages": said}, _Conversation)
     except msgspec.ValidationError as error:
         raise ToolreelError(f"is not a conversation log: {error}") from None

@@ -29,10 +29,8 @@ def convert(pieces: Iterable[Piece], config: Config) -> Iterator[Converted]:
     first = list(itertools.islice(chunks, _CHUNKS_WORTH_WORKERS))
     chunks, job = itertools.chain(first, chunks), _Converter(config)
     if len(first) < _CHUNKS_WORTH_WORKERS or cores() == 1:
-        converted = itertools.chain.from_iterable(map(job, chunks))
-    else:
-        converted = in_workers(job, chunks, min(cores(), _MOST_WORKERS))
-    return itertools.chain.from_iterable(converted)
+        return (converted for chunk in chunks for batch in job(chunk) for converted in batch)
+    return itertools.chain.from_iterable(in_workers(job, chunks, min(cores(), _MOST_WORKERS)))
 
 
 def _chunks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from isal import igzip, isal_zlib
-
 from toolreel.errors import ToolreelError
 from toolreel.importers.documents import Piece, opens_array, split
+from toolreel.otel.formats.gzipped import GZIP_ERRORS, gunzipped
 from toolreel.values.codec import Json
 
 MAX_DOCUMENT = 512 << 20
@@ -46,10 +45,10 @@ def read_pieces(source: str, advance: Callable[[int], object] = int) -> Iterator
     try:
         with sys.stdin.buffer if source == STDIN else Path(source).open("rb") as file:
             counted = io.BufferedReader(_Counted(file, advance), 1 << 20)
-            binary = igzip.IGzipFile(fileobj=counted) if counted.peek(2)[:2] == b"\x1f\x8b" else counted
+            binary = gunzipped(counted) if counted.peek(2)[:2] == b"\x1f\x8b" else counted
             with io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]), "surrogateescape") as text:
                 yield from _by_line(name, text)
-    except (OSError, EOFError, UnicodeError, isal_zlib.error) as error:
+    except (*GZIP_ERRORS, UnicodeError) as error:
         yield Piece(name, None, problem=f"cannot be read: {error}")
 
 

@@ -1,7 +1,6 @@
 """`toolreel import`: documents in, runs out, and an account of both."""
 
 import fcntl
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from toolreel.importers.conversion import convert
 from toolreel.importers.files import read_pieces
 from toolreel.otel.intake.intake import Intake, Receipt
 from toolreel.otel.mapping.observer import Observations
+from toolreel.store.folder import lockable
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 
@@ -113,9 +113,6 @@ class _Importer:
 @contextmanager
 def _only_importer(store: Store) -> Iterator[None]:
     """Imports into one store take turns, so that two of the same file cannot both find it new."""
-    descriptor = os.open(store.journals, os.O_RDONLY)
-    try:
+    with lockable(store.journals) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-    finally:
-        os.close(descriptor)

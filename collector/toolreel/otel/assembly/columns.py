@@ -1,5 +1,6 @@
 """Fills a span's columns from what was observed. What the source did not say stays None."""
 
+from collections.abc import Callable
 from typing import cast, get_args
 
 import msgspec
@@ -95,7 +96,9 @@ def _named(call: Call) -> tuple[str | None, str | None, object]:
 
 
 def _describe_model(span: Span, model: Observed, redactor: Redactor) -> None:
-    name = redactor.name
+    offered = None if model.tools is None else [*map(mend, map(ANTHROPIC.tool_name, model.tools))]
+    names = (model.served_model, model.model, model.response_id, model.stop_reason, *(offered or ()))
+    name: Callable[[str], str] = str if redactor.clears(*names) else redactor.name
     span.served_model = model.served_model and name(model.served_model)
     span.model = name(model.model) if model.model else span.served_model
     span.response_id = model.response_id and name(model.response_id)
@@ -104,8 +107,7 @@ def _describe_model(span: Span, model: Observed, redactor: Redactor) -> None:
     account(span, model.usage)
     parameters = model.parameters | {"model": span.model}
     span.request = dumps(present(**parameters) if None in parameters.values() else parameters)
-    if model.tools is not None:
-        span.tools_offered = [name(mend(ANTHROPIC.tool_name(tool))) for tool in model.tools]
+    span.tools_offered = offered and [*map(name, offered)]
     if model.messages is not None:
         span.message_count = len(model.messages)
     if model.reply is not None:

@@ -30,7 +30,7 @@ class Dialogue:
         self._write_shared(model, span)
         history = HistoryWriter(ANTHROPIC, self._redactor, self._thread, span.started_at)
         messages, reply = model.messages or [], [] if model.reply is None else [model.reply]
-        turn = echo.reply_span(ANTHROPIC, messages)
+        turn = model.turn or (0, 0)
         digests = history.exchange(
             span,
             messages,
@@ -72,7 +72,7 @@ class Dialogue:
                 return "intact"
         if ANTHROPIC.role(messages[0]) == "tool":  # the server holds the rest
             return None
-        expected = [echo.expect(ANTHROPIC, request, [calls]) for request, calls in self._asking]
+        expected = [echo.Expected(len(request), request[-1], [calls]) for request, calls in self._asking]
         echoed = [*messages[:start], *map(_only_calls, messages[start:end]), *messages[end:]]
         verdict = echo.judge(ANTHROPIC, echoed, turn, expected)
         # Some frameworks turn calls and their results into plain text on purpose.

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 import msgspec
 
 from toolreel.otel.mapping.observed import Observed
-from toolreel.record import echo
 from toolreel.values.codec import JsonObject
 from toolreel.wire import ANTHROPIC
 from toolreel.wire.dialect import ToolResult, ToolUse
@@ -37,8 +36,8 @@ def pair(spans: list[Observed]) -> list[Call]:
     latest: list[Call] = []
     previous: Observed | None = None
     for model in (span for span in spans if span.role == "model"):
-        if model.messages:
-            start, end = echo.reply_span(ANTHROPIC, model.messages)
+        if model.messages and model.turn:
+            start, end = model.turn
             if previous is not None and previous.reply is None:  # it is stored, or has no content: the echo tells
                 calls += _ask(model.messages[start:end], previous, unanswered)
                 previous = None  # if this request fails, its retry has the same echo

@@ -191,11 +191,8 @@ def _joined(spans: list[Observed]) -> list[Observed]:
     for position, span in enumerate(spans):
         if span.role == "model" and span.messages:
             if previous and previous.messages and previous.reply and ANTHROPIC.role(span.messages[0]) == "tool":
-                spans[position] = msgspec.structs.replace(
-                    span,
-                    messages=[*previous.messages, previous.reply, *span.messages],
-                    system=span.system or previous.system,
-                    tools=span.tools or previous.tools,
-                )
+                system, tools = span.system or previous.system, span.tools or previous.tools
+                spans[position] = msgspec.structs.replace(span, system=system, tools=tools)
+                spans[position].set_messages([*previous.messages, previous.reply, *span.messages])
             previous = previous if span.failed else spans[position]
     return spans

@@ -11,7 +11,8 @@ _NEAREST = 16  # candidates of one key, so that a tracer that repeats an id cost
 _MOST_WITNESSES = 16
 _BORROWED = (
     *("conversation_id", "agent", "arguments", "result", "call_id", "error_code", "error"),
-    *("model", "served_model", "response_id", "stop_reason", "http_status", "system", "tools", "messages", "reply"),
+    *("model", "served_model", "response_id", "stop_reason", "http_status", "system", "tools"),
+    *("messages", "turn", "reply"),
 )
 
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
-from isal import igzip, isal_zlib
 
 from toolreel.errors import ToolreelError
 from toolreel.otel.formats.foreign import Foreign, Refusal, TooLarge
+from toolreel.otel.formats.gzipped import GZIP_ERRORS, gunzipped
 from toolreel.otel.formats.otlp_json import read_json
 from toolreel.otel.formats.otlp_protobuf import read_protobuf
 from toolreel.values.codec import loads
@@ -45,9 +45,9 @@ def check_size(size: int) -> None:
 
 def _gunzip(packed: bytes) -> bytes:
     try:
-        with igzip.IGzipFile(fileobj=io.BytesIO(packed)) as file:
+        with gunzipped(io.BytesIO(packed)) as file:
             data = file.read(MAX_BODY + 1)
-    except (OSError, EOFError, isal_zlib.error) as error:
+    except GZIP_ERRORS as error:
         raise ToolreelError(f"is not gzip: {error}") from None
     check_size(len(data))
     return data

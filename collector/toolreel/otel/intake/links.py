@@ -48,8 +48,8 @@ class Links:
     def _of_model(self, span: Observed) -> Iterator[str]:
         if (twin := self._twin(span)) is not None:
             yield twin.trace_id
-        if span.parent_id is None and span.messages:
-            start, end = echo.reply_span(ANTHROPIC, span.messages)
+        if span.parent_id is None and span.messages and span.turn:
+            start, end = span.turn
             if end and (earlier := self._replies.get(_key(span.messages[:start], span.messages[start:end]))):
                 yield earlier
             if span.reply is not None:

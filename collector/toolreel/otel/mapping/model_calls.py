@@ -70,7 +70,7 @@ def _observe_request(observed: Observed, said: JsonObject, resent: Resent) -> No
         resent.keep(observed.trace_id, given, found)
         if found[0]:
             prompt = prompt + [block for block in found[0] if block not in prompt[:_REPEATED]]
-        observed.messages = found[1]
+        observed.set_messages(found[1])
     elif request is not None:
         observed.attributes["input"] = request
     observed.system = content.simplest(prompt) or None
@@ -79,12 +79,12 @@ def _observe_request(observed: Observed, said: JsonObject, resent: Resent) -> No
 def _stop_reason(observed: Observed, reason: Json, choices: Json) -> str | None:
     if reason is None and type(choices) is list:
         reason = [choice.get("finish_reason") for choice in choices if type(choice) is dict]
-    if (reason := text(reason[0] if type(reason) is list and reason else reason)) is None:
+    if (word := text(reason[0] if type(reason) is list and reason else reason)) is None:
         return None
-    reason = STOP_REASONS.get(reason.lower(), reason.lower())
-    if reason == "end_turn" and observed.reply and any(it["type"] == "tool_use" for it in observed.reply["content"]):
+    word = STOP_REASONS.get(word.lower(), word.lower())
+    if word == "end_turn" and observed.reply and any(it["type"] == "tool_use" for it in observed.reply["content"]):
         return "tool_use"
-    return reason
+    return word
 
 
 def _usage(said: JsonObject) -> Usage:

@@ -3,8 +3,10 @@
 import msgspec
 
 from toolreel.otel.mapping.vocabulary import Role
+from toolreel.record import echo
 from toolreel.spans.cost import Usage
 from toolreel.values.codec import Json, JsonObject
+from toolreel.wire import ANTHROPIC
 
 
 class Observed(msgspec.Struct, gc=False, eq=False):
@@ -56,6 +58,8 @@ class Observed(msgspec.Struct, gc=False, eq=False):
     system: Json = None
     tools: list[Json] | None = None
     messages: list[JsonObject] | None = None
+    turn: tuple[int, int] | None = None
+    """Where the last assistant turn of `messages` starts and ends."""
     reply: JsonObject | None = None
 
     key: str = ""
@@ -65,6 +69,9 @@ class Observed(msgspec.Struct, gc=False, eq=False):
     def __post_init__(self) -> None:
         self.key = key_of(self.trace_id, self.span_id)
         self.parent_key = key_of(self.trace_id, self.parent_id) if self.parent_id else ""
+
+    def set_messages(self, messages: list[JsonObject]) -> None:
+        self.messages, self.turn = messages, echo.reply_span(ANTHROPIC, messages)
 
 
 def key_of(trace_id: str, span_id: str) -> str:
