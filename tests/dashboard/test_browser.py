@@ -56,7 +56,15 @@ def page(browser, address):
         yield opened
 
 
-@pytest.mark.flaky(reruns=2)  # it downloads too; see below
+def press(page, name):
+    """Click a button once the page is whole. Until then, what is still to be drawn may move it."""
+    button = page.get_by_role("button", name=name)
+    expect(button).to_be_visible()
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+    button.click()
+
+
 def test_from_the_overview_to_the_guilty_call_and_its_replay(page):
     page.goto("/")
     page.get_by_role("link", name="Duplicate write refund").click()
@@ -68,10 +76,10 @@ def test_from_the_overview_to_the_guilty_call_and_its_replay(page):
     expect(selected).to_contain_text("Duplicate write")
 
     page.locator(".heading").get_by_role("link", name="Replay").click()
-    page.get_by_role("button", name="Replay").click()
+    press(page, "Replay")
     expect(page.locator(".verdict")).to_have_text("Same")
     with page.expect_download() as download:
-        page.get_by_role("button", name="Pinned test").click()
+        press(page, "Pinned test")
     assert download.value.suggested_filename.endswith(".pin.json")
     pin = json.loads(download.value.path().read_text())
     assert (pin["app"], pin["forbid"]) == ("tests.dashboard.incidents:handle", {"findings": ["duplicate_write"]})
@@ -122,12 +130,30 @@ def test_hostile_text_stays_text(page):
         assert page.evaluate("window.pwned") is None
 
 
-@pytest.mark.flaky(reruns=2)  # a click is lost if it falls into one of the reruns that follow a page load
 def test_a_downloaded_cell_is_no_formula(page):
     page.goto(f"""/sql?{urlencode({"q": "SELECT '=SUM(A1)' AS cell"})}""")
     with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").click()
+        press(page, "CSV")
     assert download.value.path().read_text() == "cell\n'=SUM(A1)\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "widget"),
+    [("/sql?q=SELECT+1", "CSV", "TextArea"), ("/replay?run=loop", "Pinned test", "Selectbox")],
+)
+def test_a_download_stays_in_place_while_a_widget_loads(page, path, name, widget):
+    held = []
+    page.route(f"**/{widget}.*.js", lambda route: held.append(route))  # noqa: PLW0108 (Playwright marks its handlers)
+    page.goto(path)
+    button = page.get_by_role("button", name=name)
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    expect(button).to_be_visible()
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(1)
+    before = button.bounding_box()
+    for route in held:
+        route.continue_()
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+    assert button.bounding_box() == pytest.approx(before, abs=8)
 
 
 def test_an_empty_store_fills_in_live_behind_sign_in(browser, store, monkeypatch):

@@ -241,3 +241,10 @@ def test_lost_spans_are_reported(incidents):
     writer.mkdir()
     (writer / "00000001.log").write_bytes(b"\nS{torn\n\nS{torn\n")
     assert re.search(r"Some data is missing \d+ spans? w", Page(incidents, "overview").text)
+
+
+@pytest.mark.parametrize("view", ["table", "chart"])
+def test_an_infinite_time_is_shown(shared, view):
+    page = Page(shared, "sql", q="SELECT 'infinity'::TIMESTAMPTZ AS due, '-infinity'::DATE AS day, 1 AS n", view=view)
+    assert "1 row" in page.text
+    assert "cannot be shown" not in page.text

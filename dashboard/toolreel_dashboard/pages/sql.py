@@ -27,9 +27,8 @@ def draw(site: Site) -> None:
     with main:
         query = url.get("q")
         with st.form("console", border=False):
-            typed = st.text_area(
-                "Query", query or next(iter(EXAMPLES.values())), height=170, label_visibility="collapsed"
-            )
+            shown = query or next(iter(EXAMPLES.values()))
+            typed = st.container(key="query").text_area("Query", shown, height=170, label_visibility="collapsed")
             if st.form_submit_button("Run", type="primary"):
                 st.session_state.pop("answer", None)
                 st.query_params.from_dict({"q": typed, "view": url.get("view") or "table"})
