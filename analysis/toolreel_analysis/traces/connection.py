@@ -1,9 +1,10 @@
 """A DuckDB database whose views show one snapshot of a store."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import duckdb
 
@@ -16,6 +17,8 @@ from toolreel_analysis.traces.sql import literal
 Connection = duckdb.DuckDBPyConnection
 
 _CHECKED = "toolreel://"
+"""Sends a file's name to `StoreFileSystem`."""
+_BATCH_ROWS = 2048
 _BYTES_PER_ROW = {"spans": 200, "history": 50}
 
 
@@ -46,7 +49,19 @@ def create_views(connection: Connection, config: Config) -> None:
     agents = [(name, agent.model, agent.tools) for name, agent in config.agents.items()]
     _create_table(connection, "tool_config", "tool VARCHAR, side_effect VARCHAR, identity VARCHAR[]", tools)
     _create_table(connection, "agent_config", "agent VARCHAR, model VARCHAR, tools VARCHAR[]", agents)
-    connection.execute(files(__package__).joinpath("views.sql").read_text(encoding="utf-8"))
+    run_scripts(connection, __package__, "views.sql")
+
+
+def run_scripts(connection: Connection, package: str, *names: str) -> None:
+    for name in names:
+        connection.execute(files(package).joinpath(name).read_text(encoding="utf-8"))
+
+
+def stream(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:
+    """A query's rows, a few at a time. The connection is taken until the last."""
+    connection.execute(query)
+    while rows := connection.fetchmany(_BATCH_ROWS):
+        yield from rows
 
 
 def scan(snapshot: Snapshot, table: Table, paths: Sequence[str]) -> str:

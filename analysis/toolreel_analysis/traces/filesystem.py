@@ -28,7 +28,7 @@ class StoreFileSystem(AbstractFileSystem):  # type: ignore[misc]  # fsspec has n
         super().__init__()
         self._store = Store(snapshot.location)
         self._stats = {self._store.name(path): stat for path, stat in snapshot.stats.items()}
-        self._file = lru_cache(_KEPT_OPEN)(partial(_open_checked, self._store))
+        self._file = lru_cache(_KEPT_OPEN)(partial(_open_checked, self._store, snapshot.copies))
 
     @classmethod
     def _strip_protocol(cls, path: str) -> str:
@@ -61,8 +61,11 @@ def arrow_filesystem(snapshot: Snapshot) -> "pyarrow.fs.FileSystem":
     return fs.PyFileSystem(fs.FSSpecHandler(StoreFileSystem(snapshot)))
 
 
-def _open_checked(store: Store, name: str, stat: Stat) -> CheckedFile:
-    file = store.objects.open(name, stat.size)
+def _open_checked(store: Store, copies: dict[str, bytes], name: str, stat: Stat) -> CheckedFile:
+    if copy := copies.get(store.path(name)):
+        file = CheckedFile(name, len(copy), lambda start, end: copy[start:end])
+    else:
+        file = store.objects.open(name, stat.size)
     if not file.has_checksums:
         _vet(store.location, name, stat)
     return file

@@ -19,10 +19,11 @@ from toolreel.store.schema import arrow_schema
 from toolreel.store.sealing import seize_journals
 from toolreel.store.snapshot import Snapshot
 from toolreel.store.swap import Upkeep, upkeep
-from toolreel_analysis import detect, replaying
-from toolreel_analysis.traces.connection import Connection, connect, scan
+from toolreel_analysis import detect
+from toolreel_analysis.replaying.batch import stored
+from toolreel_analysis.traces.connection import Connection, connect, run_scripts, scan
 from toolreel_analysis.traces.damage import files_explain
-from toolreel_analysis.upkeep.reach import create_reached, run_script
+from toolreel_analysis.upkeep.reach import create_reached
 from toolreel_analysis.upkeep.tombstones import stage_tombstones
 
 _IS_ERASED = "coalesce(it.run_id IN (FROM erased), false)"
@@ -92,7 +93,7 @@ def refuse_damaged(store: Store) -> None:
 
 
 def _erase_elsewhere(config: Config, run_ids: set[str]) -> None:
-    for erase_runs in (state.erase_runs, detect.erase_runs, replaying.erase_runs):
+    for erase_runs in (state.erase_runs, detect.erase_runs, stored.erase_runs):
         erase_runs(config, run_ids)
 
 
@@ -118,10 +119,9 @@ def _unfinished(connection: Connection, later: Snapshot, erased: set[str], answe
 
 
 def _rewrite(connection: Connection, keeper: Upkeep, snapshot: Snapshot, advance: Callable[[int], object]) -> Pruned:
-    run_script(connection, "addresses.sql")
-    run_script(connection, "survivors.sql")
+    run_scripts(connection, __package__, "addresses.sql", "survivors.sql")
     create_reached(connection)
-    run_script(connection, "kept.sql")
+    run_scripts(connection, __package__, "kept.sql")
     report, replaced = Pruned(), []
     for table in (table for table in TABLES if snapshot.files[table]):
         for path, day, total, staying, disowned in _affected(connection, snapshot, table):

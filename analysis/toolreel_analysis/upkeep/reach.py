@@ -1,32 +1,18 @@
 """Which history some spans refer to, worked out without building each request."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from graphlib import TopologicalSorter
-from importlib.resources import files
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 import pyarrow as pa
 
 from toolreel.values.codec import Json, loads
-from toolreel_analysis.traces.connection import Connection
+from toolreel_analysis.traces.connection import Connection, stream
 
 Range = tuple[int, int]
 
 _WHOLE = (0, 1 << 62)
-_BATCH_ROWS = 2048
-
-
-def run_script(connection: Connection, name: str) -> None:
-    connection.execute(files(__package__).joinpath(name).read_text(encoding="utf-8"))
-
-
-def stream(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:
-    """A query's rows, a few at a time. The connection is taken until the last."""
-    connection.execute(query)
-    while rows := connection.fetchmany(_BATCH_ROWS):
-        yield from rows
 
 
 def create_reached(connection: Connection) -> None:

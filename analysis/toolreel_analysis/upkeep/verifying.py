@@ -15,11 +15,11 @@ from toolreel.history.results import MARK
 from toolreel.store.layout import Store
 from toolreel.store.snapshot import DamagedStoreWarning, Snapshot, damage_notice
 from toolreel.values.codec import digest, dumps, encode_sorted, loads
-from toolreel_analysis.traces.connection import Connection, connect
+from toolreel_analysis.traces.connection import Connection, connect, run_scripts, stream
 from toolreel_analysis.traces.damage import damage_to
 from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.upkeep import audit
-from toolreel_analysis.upkeep.reach import create_reached, run_script, stream
+from toolreel_analysis.upkeep.reach import create_reached
 from toolreel_analysis.upkeep.tombstones import load_tombstones
 
 _MEMORY = "2GB"
@@ -101,8 +101,7 @@ def _sound_snapshot(store: Store, verdicts: dict[str, str | None], advance: Call
 
 
 def _broken_references(connection: Connection) -> list[Problem]:
-    run_script(connection, "addresses.sql")
-    run_script(connection, "checks.sql")
+    run_scripts(connection, __package__, "addresses.sql", "checks.sql")
     create_reached(connection)
     queries = [*(f"FROM {check}" for check in _CHECKS), _MISSING_HISTORY]
     found = [Problem._make(row) for query in queries for row in connection.sql(f"{query} ORDER BY ALL").fetchall()]

@@ -6,14 +6,11 @@ no longer alive belongs to a process that died. Only `done` entries expire.
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Literal, NotRequired, TypedDict
 
-from toolreel.config import Config
-from toolreel.errors import ToolreelError
 from toolreel.state.claims import ANY_TURN, Progress, Write, highest_occurrence, occurrence_of, reworded_key
 from toolreel.state.database import Database, Execute
-from toolreel.state.tables import open_state, sweep
+from toolreel.state.tables import sweep
 from toolreel.values.codec import JsonObject, dumps, loads
 
 LEASE_SECONDS = 10.0
@@ -35,7 +32,7 @@ _COLUMNS_OF_A_WRITE = (
     "input",
     "ttl",
 )
-_DOUBTFUL = "state <> 'done' AND (state = 'in_doubt' OR alive_until < ? OR deadline < ?)"
+DOUBTFUL = "state <> 'done' AND (state = 'in_doubt' OR alive_until < ? OR deadline < ?)"
 
 
 class Verdict(TypedDict):
@@ -50,7 +47,7 @@ class Verdict(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class Claim:
     """An unsettled or finished write, with what a status check needs."""
 
     verdict: Verdict
@@ -83,11 +80,11 @@ class Ledger:
                 return verdict
             time.sleep(pause := min(pause * 2, 0.25))
 
-    def find(self, scope: str, key: str) -> Entry | None:
+    def find(self, scope: str, key: str) -> Claim | None:
         """The entry in this scope whose key begins so."""
         with self._database.transaction(key) as execute:
             rows = execute(
-                f"SELECT key, occurrence, CASE WHEN {_DOUBTFUL} THEN 'in_doubt' ELSE state END, result, tool, owner, "
+                f"SELECT key, occurrence, CASE WHEN {DOUBTFUL} THEN 'in_doubt' ELSE state END, result, tool, owner, "
                 "input, alive_until > ? FROM toolreel_ledger WHERE key BETWEEN ? AND ? AND scope = ?",
                 (execute.now, execute.now, execute.now, key, key.ljust(64, "f"), scope),
             )
@@ -95,7 +92,7 @@ class Ledger:
             return None
         [(key, occurrence, state, result, tool, owner, given, alive)] = rows
         verdict = Verdict(state=state, key=key, occurrence=occurrence, result=result and loads(result))
-        return Entry(verdict=verdict, tool=tool, owner=owner, input=loads(given), alive=bool(alive))
+        return Claim(verdict=verdict, tool=tool, owner=owner, input=loads(given), alive=bool(alive))
 
     def complete(self, key: str, owner: str, result: str, *, doubted: bool = False) -> None:
         """`doubted`: the model has not heard this result, and may well send the write again in other words."""
@@ -132,7 +129,7 @@ def _judge(execute: Execute, write: Write, progress: Progress, *, repeat: bool) 
     now = execute.now
     execute("DELETE FROM toolreel_ledger WHERE series = ? AND expires_at < ?", (write.series, now))
     for key, occurrence, doubtful in execute(
-        f"SELECT key, occurrence, {_DOUBTFUL} FROM toolreel_ledger WHERE family = ? AND state <> 'done' LIMIT 1",
+        f"SELECT key, occurrence, {DOUBTFUL} FROM toolreel_ledger WHERE family = ? AND state <> 'done' LIMIT 1",
         (now, now, write.family),
     ):
         return Verdict(state="in_doubt" if doubtful else "running", key=key, occurrence=occurrence)
@@ -164,62 +161,3 @@ def _insert(execute: Execute, write: Write, progress: Progress, verdict: Verdict
     }
     row |= {name: getattr(write, name) for name in _COLUMNS_OF_A_WRITE}
     execute(f"INSERT INTO toolreel_ledger ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
-
-
-@dataclass(frozen=True, kw_only=True)
-class InDoubt:
-    """A write that may or may not have happened. Its arguments are redacted."""
-
-    key: str
-    tool: str
-    arguments: str
-    run_id: str
-    scope: str
-    """The conversation, or else the run."""
-    started_at: datetime
-    still_running: bool
-
-
-def writes_in_doubt(config: Config) -> list[InDoubt]:
-    """Oldest first."""
-    if not (database := open_state(config)).exists():
-        return []
-    with database.transaction() as execute:
-        rows = execute(
-            "SELECT key, tool, arguments, run_id, scope, claimed_at, alive_until > ? "
-            f"FROM toolreel_ledger WHERE {_DOUBTFUL} ORDER BY claimed_at, key",
-            [execute.now] * 3,
-        )
-    return [
-        InDoubt(
-            key=key,
-            tool=tool,
-            arguments=arguments,
-            run_id=run_id,
-            scope=scope,
-            started_at=datetime.fromtimestamp(claimed_at, UTC),
-            still_running=bool(alive),
-        )
-        for key, tool, arguments, run_id, scope, claimed_at, alive in rows
-    ]
-
-
-def settle_write(config: Config, key: str, *, happened: bool, result: str | None = None) -> InDoubt:
-    """Settle the write in doubt whose key begins so. If it happened, repeats get `result`; if not, it may run again."""
-    matches = [write for write in writes_in_doubt(config) if key and write.key.startswith(key.strip().lower())]
-    if len(matches) != 1:
-        problem = f"{len(matches)} writes in doubt have" if matches else "No write in doubt has"
-        raise ToolreelError(f"{problem} a key that begins with {key!r}. List them with `toolreel writes`.")
-    [write] = matches
-    ledger = Ledger(open_state(config))
-    entry = ledger.find(write.scope, write.key)
-    if entry is None or entry.verdict["state"] != "in_doubt":
-        raise ToolreelError(f"The write {key} has just been settled by someone else.")
-    if happened:
-        result = result or "An operator confirmed that this action was carried out."
-        ledger.complete(write.key, entry.owner, result, doubted=True)
-    elif entry.alive:
-        raise ToolreelError(f"The write {key} is still running and may yet happen. Wait for it, or stop its process.")
-    else:
-        ledger.release(write.key, entry.owner)
-    return write

@@ -12,7 +12,7 @@ from typing import Any
 
 from toolreel.errors import ToolreelError, require
 from toolreel.store.checksums import CheckedFile
-from toolreel.store.objects import Busy, Stat, Write, wait_for
+from toolreel.store.objects import Busy, Overwrite, Stat, wait_for
 
 LEASE_SECONDS = 20.0
 LATE_SECONDS = 900.0
@@ -81,7 +81,7 @@ class Bucket:
                 raise Unreachable(f"Cannot delete {error['Key']} from {self.url}: {error['Message']}")
 
     @contextmanager
-    def exclusive(self, name: str, *, patience: float) -> Iterator[Write]:
+    def exclusive(self, name: str, *, patience: float) -> Iterator[Overwrite]:
         """A lease makes processes take turns. One that outlives its lease is stopped by its next write failing."""
         lease = _Contested(self, f"{name}.lease")
         wait_for(lease.take, patience=patience, what=self.url, pause=0.5)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from toolreel.store.checksums import CheckedFile
-from toolreel.store.objects import Stat, Write, try_lock, wait_for
+from toolreel.store.objects import Overwrite, Stat, try_lock, wait_for
 
 
 class Folder:
@@ -73,20 +73,27 @@ class Folder:
                 folder.rmdir()
 
     @contextmanager
-    def exclusive(self, name: str, *, patience: float) -> Iterator[Write]:
-        descriptor = os.open(self.root, os.O_RDONLY)
-        try:
+    def exclusive(self, name: str, *, patience: float) -> Iterator[Overwrite]:
+        with lockable(self.root) as descriptor:
             wait_for(partial(try_lock, descriptor), patience=patience, what=str(self.root))
             yield partial(self.put, name)
-        finally:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may have a copy of the descriptor
-            os.close(descriptor)
 
     def writing(self, batch: str) -> AbstractContextManager[None]:
         return nullcontext()
 
     def unfinished(self) -> set[str]:
         return set()
+
+
+@contextmanager
+def lockable(folder: Path) -> Iterator[int]:
+    """A descriptor to `flock`. Any lock on it ends with the block."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may have a copy of the descriptor
+        os.close(descriptor)
 
 
 def private_folder(folder: Path) -> None:

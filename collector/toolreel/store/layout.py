@@ -51,6 +51,8 @@ class Store:
         self.objects = _bucket(location) if self.remote else Folder(self.root)
         self.damaged: dict[str, Stat] = {}
         """By path, the files found unreadable. Snapshots leave them out, with a warning, until they change."""
+        self.copies: dict[tuple[str, Stat], bytes] | None = None
+        """The files that the latest snapshot holds in memory. None until a reader has lost one to upkeep."""
 
     def exists(self) -> bool:
         """Whether a store has been created here. Raises if it is one that this release cannot read."""
@@ -105,9 +107,12 @@ class Store:
         return {name: stat for name, stat in found if name.endswith(".parquet")}
 
     def lacks_any(self, files: dict[Table, list[str]]) -> bool:
-        """Whether a file of an earlier snapshot has gone since."""
+        """Whether a file of an earlier snapshot has gone since. If so, later ones keep copies."""
         present = self.listing(TABLES)
-        return any(self.name(path) not in present for paths in files.values() for path in paths)
+        lacks = any(self.name(path) not in present for paths in files.values() for path in paths)
+        if lacks and self.copies is None:
+            self.copies = {}
+        return lacks
 
 
 def partition(table: Table, day: date) -> str:

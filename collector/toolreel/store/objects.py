@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from toolreel.errors import ToolreelError
 from toolreel.store.checksums import CheckedFile
 
-Write = Callable[[bytes], None]
+Overwrite = Callable[[bytes], None]
 
 
 class Busy(ToolreelError):
@@ -40,7 +40,7 @@ class Objects(Protocol):
 
     def delete(self, names: Collection[str]) -> None: ...
 
-    def exclusive(self, name: str, *, patience: float) -> AbstractContextManager[Write]:
+    def exclusive(self, name: str, *, patience: float) -> AbstractContextManager[Overwrite]:
         """Be the only one who may write a file, with the function that this gives. Raises Busy."""
 
     def writing(self, batch: str) -> AbstractContextManager[None]:

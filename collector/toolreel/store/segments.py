@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from toolreel.store.folder import lockable
 from toolreel.store.objects import try_lock
 from toolreel.store.records import PENDING, TABLES, Entry, Record, Table
 from toolreel.store.schema import arrow_schema
@@ -112,7 +113,7 @@ class Batch:
 def still_open(data: bytes, erased: Container[str | None]) -> bytes:
     """An append with a segment's drafts and unfinished starts, but for those of some runs. Empty if there are none."""
     lines, _ = _split(data)
-    kept = [b"P%b\n" % line for line in _unfinished(lines) if _ids(line).run_id not in erased]
+    kept = [b"P%b\n" % bytes(line) for line in _unfinished(lines) if _ids(line).run_id not in erased]
     kept += [
         b"D%b %b\n" % (name, draft) for name, draft in _drafts(lines).items() if draft and not _holds_any(draft, erased)
     ]
@@ -147,11 +148,8 @@ def written_on(status: os.stat_result) -> date:
 @contextmanager
 def writer_is_dead(writer: Path, *, take_over: bool = False) -> Iterator[bool]:
     """Whether no process holds the writer's lock. With `take_over`, this one holds it for the block."""
-    descriptor = os.open(writer, os.O_RDONLY)
-    try:
+    with lockable(writer) as descriptor:
         yield try_lock(descriptor, fcntl.LOCK_EX if take_over else fcntl.LOCK_SH)
-    finally:
-        os.close(descriptor)
 
 
 def _split(data: bytes) -> tuple[dict[bytes, list[_Line]], bool]:

@@ -24,6 +24,7 @@ Rows = dict[Table, list[tuple[date, "pa.Table"]]]
 
 _FOLDERS = (TOMBSTONES, *reversed(TABLES))  # spans first, so that the history that they refer to is listed too
 _CHECKED_AT_ONCE = 32 << 20
+_COPIED_BYTES = 32 << 20
 
 
 class DamagedStoreWarning(UserWarning):
@@ -49,11 +50,13 @@ class Snapshot:
     """By path, of the tables' files and the tombstones."""
     tombstones: list[str] = field(default_factory=list)
     location: str = ""
+    copies: dict[str, bytes] = field(default_factory=dict)
+    """By path, the content of the files that are likeliest to vanish."""
 
     @cached_property
     def intact(self) -> set[str]:
         """The files that may be read directly, having been checked whole. That is worthwhile only in a small folder."""
-        paths = [path for table in TABLES for path in self.files[table]]
+        paths = [path for table in TABLES for path in self.files[table] if path not in self.copies]
         if not paths or "://" in self.location or sum(self.stats[path].size for path in paths) > _CHECKED_AT_ONCE:
             return set()
         store = Store(self.location)
@@ -77,7 +80,7 @@ class Snapshot:
                 paths[name.partition("/")[0]].append(path)
         store.damaged = {path: stat for path, stat in store.damaged.items() if listing.get(store.name(path)) == stat}
         files = {table: paths[table] for table in TABLES}
-        return cls(files, unsealed, (stats, segments), stats, paths[TOMBSTONES], store.location)
+        return cls(files, unsealed, (stats, segments), stats, paths[TOMBSTONES], store.location, _copy(store, stats))
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Snapshot":
@@ -93,6 +96,21 @@ def damage_notice(path: str) -> str:
 def unreadable_lines(store: Store) -> int:
     """How many lines of the journals are torn or damaged. Sealing moves them to the store's count of losses."""
     return _read_journals(store)[2]
+
+
+def _copy(store: Store, stats: dict[str, Stat]) -> dict[str, bytes]:
+    """The newest small files. Busy writers merge them so often that a long query might never end."""
+    if (known := store.copies) is None:
+        return {}
+    small = [path for path, stat in stats.items() if stat.size < _COPIED_BYTES // 8]
+    copies, room = {}, _COPIED_BYTES
+    for path in sorted(small, key=lambda path: -stats[path].modified):
+        if (room := room - stats[path].size) < 0:
+            break
+        if content := known.get((path, stats[path])) or store.objects.get(store.name(path)):
+            copies[path, stats[path]] = content
+    store.copies = copies
+    return {path: content for (path, _), content in copies.items()}
 
 
 def _look(store: Store) -> tuple[tuple[_Segment, ...], Rows, dict[str, Stat]]:
@@ -152,6 +170,6 @@ def _read_segments(segments: tuple[_Segment, ...]) -> tuple[Rows, int]:
 def _dated(batches: Iterable[tuple[date, Batch]]) -> Rows:
     dated: Rows = {table: [] for table in TABLES}
     for undated, batch in batches:
-        for table, rows in batch.tables().items():
+        for table, rows in batch.tables(in_parallel=True).items():
             dated[table] += by_date(rows, undated)
     return dated

@@ -17,7 +17,7 @@ import msgspec
 from toolreel.errors import ToolreelError
 from toolreel.store.folder import private_folder
 from toolreel.store.layout import Store, batch_name, folder_of, is_in_place
-from toolreel.store.objects import Stat, Write
+from toolreel.store.objects import Overwrite, Stat
 from toolreel.store.parquet import write_parquet
 from toolreel.values.codec import encode
 
@@ -49,7 +49,7 @@ class SwapState(msgspec.Struct):
 class Upkeep:
     """The right to replace files. Stage new ones, name old ones, and commit, any number of times."""
 
-    def __init__(self, store: Store, write: Write, staging: Path) -> None:
+    def __init__(self, store: Store, write: Overwrite, staging: Path) -> None:
         self.store = store
         self._write, self._staging = write, staging
         self._state = SwapState.read(store)

@@ -148,3 +148,17 @@ def test_one_process_at_a_time_and_a_recording_one_never_waits(store):
         with pytest.raises(Busy, match="Another process"), upkeep(Store(str(store)), patience=0.05):
             pass
     assert len(files(store)) == 9
+
+
+def test_a_query_that_is_slower_than_busy_writers_merge_still_ends(store, traces):
+    write_files(store, "a", "b")
+    tries = []
+
+    def count_slowly(connection):
+        tries.append(len(tries))
+        assert len(tries) < 5
+        write_files(store, f"new {len(tries)}")
+        compact(Store(str(store)))
+        return connection.sql("SELECT result FROM spans ORDER BY 1").fetchall()
+
+    assert (traces.read(count_slowly), tries) == ([("a",), ("b",), ("new 1",)], [0, 1])

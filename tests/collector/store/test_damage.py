@@ -16,6 +16,7 @@ from toolreel.store.health import notices
 from toolreel.store.layout import Store
 from toolreel.store.snapshot import DamagedStoreWarning
 from toolreel_analysis import Traces
+from toolreel_analysis.console import run_query
 from toolreel_analysis.traces.traces import QueryError
 from toolreel_analysis.upkeep import verify
 
@@ -80,6 +81,12 @@ def test_compaction_leaves_it_alone_even_if_only_a_checksum_shows_the_harm(store
     assert victim in files(store)
     assert len(files(store)) == 2
     assert str(victim) in cli("verify", status=1).stderr
+
+
+def test_the_console_names_it_and_reads_the_rest(traces, victim):
+    victim.write_bytes(flipped(victim.read_bytes(), 100))
+    with pytest.warns(DamagedStoreWarning, match=victim.name):
+        assert run_query(traces, "SELECT result FROM spans ORDER BY 1").table["result"].to_pylist() == ["a", "b"]
 
 
 def test_a_wrong_query_is_not_blamed_on_a_file(store, traces, victim):
