@@ -1,8 +1,9 @@
 """`kill -9` at random moments of recording, sealing and compaction, with a reader watching.
 
-    python -m benchmarks.crashes FOLDER ROUNDS
+    python -m benchmarks.crashes FOLDER ROUNDS [S3_URL]
 
-prints how many spans were confirmed, and how many of them any reading lacked or held twice.
+prints how many spans were confirmed, and how many of them any reading lacked or held twice. The store is in the folder,
+unless a URL is given.
 """
 
 import itertools
@@ -20,14 +21,16 @@ from pathlib import Path
 
 import pyarrow.compute
 import pyarrow.json
-import pyarrow.parquet  # noqa: F401 (loaded once, so that each forked process spends its short life on the store)
+import pyarrow.parquet  # these are loaded once, so that each forked process spends its short life on the store
 
 import toolreel
 from benchmarks import synthetic
 from toolreel import faults
 from toolreel.record import seams
+from toolreel.store import bucket
 from toolreel.store.compaction import compact
 from toolreel.store.layout import Store
+from toolreel.store.parquet import read_file
 from toolreel.store.sealing import seize_journals
 
 WRITERS = 3
@@ -41,10 +44,11 @@ def note(token: str) -> str:
     return token
 
 
-def write(folder: Path, seed: str) -> None:
+def write(folder: Path, store: str, seed: str) -> None:
     """Confirm each call once it has returned. Whole runs with history, on two days, go in between."""
     chance = random.Random(seed)
-    toolreel.configure(store=folder / "traces")
+    toolreel.configure(store=store)
+    seams.live().journal.store.exists()  # connecting to a bucket would take up most of a short life
     confirmations = os.open(folder / "confirmed", os.O_WRONLY | os.O_APPEND)
     for number in itertools.count():
         os.write(confirmations, f"{note(f'{seed}-{number}')}\n".encode())
@@ -55,9 +59,11 @@ def write(folder: Path, seed: str) -> None:
             toolreel.flush()
 
 
-def keep_compacting(folder: Path) -> None:
-    """In between, take the live writers' journals from them, as a prune does."""
-    store = Store(str(folder / "traces"))
+def keep_compacting(folder: Path, location: str, *, elsewhere: bool) -> None:
+    """In between, take the live writers' journals from them, as a prune does. On another machine there are none."""
+    if elsewhere:
+        os.environ["XDG_STATE_HOME"] = str(folder / "other machine")
+    store = Store(location)
     while True:
         seize_journals(store, ())
         compact(store)
@@ -72,41 +78,44 @@ def judge(expected: set[str], rows: list[tuple[str]]) -> Counter[str]:
     return Counter(lost=len(expected - seen.keys()), doubled=seen.total() - len(seen), readings=1)
 
 
-def read(folder: Path, stop: Event, verdict: SimpleQueue) -> None:
+def read(folder: Path, store: str, stop: Event, verdict: SimpleQueue) -> None:
     import duckdb
 
     from toolreel_analysis import Traces
     from toolreel_analysis.upkeep import verify
 
-    traces, counts = Traces(folder / "traces"), Counter[str]()
+    traces, counts = Traces(store), Counter[str]()
     query = "SELECT if(tool = 'note' AND outcome = 'ok', result, span_id) FROM {}"
     while not counts["readings"] or not stop.is_set():
         expected = confirmed(folder)
-        counts.update(judge(expected, traces.query(query.format("spans"), None, lambda it: it.fetchall())))
+        counts.update(judge(expected, traces.tuples(query.format("spans"))))
     counts["problems"] = len(verify(traces.config).problems)
     compact(traces.store)
-    plain = duckdb.sql(query.format(f"'{folder}/traces/spans/**/*.parquet'")).fetchall()
+    every_file = [read_file(traces.store, traces.store.path(name)) for name in traces.store.listing(["spans"])]
+    plain = duckdb.from_arrow(pyarrow.concat_tables(every_file)).query("files", query.format("files")).fetchall()
     counts.update(judge(confirmed(folder), plain))
     verdict.put(dict(counts, confirmed=len(confirmed(folder))))
 
 
-def kill_rounds(folder: Path, rounds: int) -> dict[str, int]:
-    Store(str(folder / "traces")).create()
+def kill_rounds(folder: Path, rounds: int, url: str | None = None) -> dict[str, int]:
+    folder.mkdir(exist_ok=True)
+    os.environ["XDG_STATE_HOME"] = str(folder / "machine")
+    Store(store := url or str(folder / "traces")).create()
     (folder / "confirmed").touch()
     next(synthetic.runs(date(2027, 1, 1), 1))
     chance, stop, verdict = random.Random(0), _fork.Event(), _fork.SimpleQueue()
-    reader = _fork.Process(target=read, args=(folder, stop, verdict), daemon=True)
+    reader = _fork.Process(target=read, args=(folder, store, stop, verdict), daemon=True)
     reader.start()
     for number in range(rounds):
-        victims = [_fork.Process(target=write, args=(folder, f"{number}.{it}")) for it in range(WRITERS)]
-        victims.append(_fork.Process(target=keep_compacting, args=(folder,)))
+        victims = [_fork.Process(target=write, args=(folder, store, f"{number}.{it}")) for it in range(WRITERS)]
+        victims.append(_fork.Process(target=keep_compacting, args=(folder, store), kwargs={"elsewhere": number % 2}))
         before = (folder / "confirmed").stat().st_size
         for victim in victims:
             victim.start()
         while (folder / "confirmed").stat().st_size == before and victims[0].is_alive():
             time.sleep(0.005)
         for victim in chance.sample(victims, len(victims)):
-            time.sleep(chance.uniform(0, 0.08))
+            time.sleep(chance.uniform(0, 0.4 if url else 0.08))
             victim.kill()
         for victim in victims:
             victim.join()
@@ -121,4 +130,5 @@ def kill_rounds(folder: Path, rounds: int) -> dict[str, int]:
 
 if __name__ == "__main__":
     faults.strict = True
-    print(json.dumps(kill_rounds(Path(sys.argv[1]).absolute(), int(sys.argv[2]))))
+    bucket.LEASE_SECONDS = 1.0  # or one killed compactor would keep out those of many rounds
+    print(json.dumps(kill_rounds(Path(sys.argv[1]).absolute(), int(sys.argv[2]), *sys.argv[3:])))

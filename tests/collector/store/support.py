@@ -1,5 +1,6 @@
 """What the tests of the store and of its upkeep share."""
 
+import json
 import subprocess
 import sys
 import textwrap
@@ -73,6 +74,13 @@ def application(store, script, *, wrapper=()):
 def run_application(store, script, *, status=0, wrapper=()):
     with application(store, script, wrapper=wrapper) as running:
         return running.finish(status)
+
+
+def kill_rounds(folder, rounds, *url):
+    command = [sys.executable, "-m", "benchmarks.crashes", folder, str(rounds), *url]
+    counts = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3]))
+    assert counts["confirmed"] >= rounds
+    return {name: counts[name] for name in ("lost", "doubled", "problems")}
 
 
 def span(text, *, at=NOON, **fields):

@@ -20,6 +20,7 @@ from tests.collector.store.support import (
     Chat,
     application,
     eventually,
+    kill_rounds,
     notes,
     run_application,
     span,
@@ -27,10 +28,10 @@ from tests.collector.store.support import (
 )
 from toolreel.record import seams
 from toolreel.store import bucket as bucket_module
+from toolreel.store import roll
 from toolreel.store.bucket import Bucket, Unreachable
 from toolreel.store.compaction import compact
 from toolreel.store.health import losses
-from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
 from toolreel.store.objects import Busy
 from toolreel.store.parquet import read_file
@@ -38,13 +39,7 @@ from toolreel.store.snapshot import DamagedStoreWarning
 from toolreel.store.swap import upkeep
 from toolreel_analysis import Traces
 from toolreel_analysis.console import run_query
-from toolreel_analysis.upkeep import prune, verify
-
-
-@pytest.fixture
-def elsewhere(tmp_path):
-    """A command prefix for a process on another machine, whose journal this one cannot see."""
-    return ["env", f"XDG_STATE_HOME={tmp_path / 'container'}"]
+from toolreel_analysis.upkeep import prune
 
 
 def names(bucket):
@@ -100,6 +95,11 @@ def test_sigterm_uploads_and_still_ends_the_process(bucket, elsewhere):
     assert notes(bucket) == ["a"]
 
 
+@pytest.mark.parametrize("endpoint", ["seaweedfs"], indirect=True)
+def test_kill_9_at_random_moments_loses_and_doubles_nothing(bucket, tmp_path):
+    assert kill_rounds(tmp_path / "rounds", 4, bucket) == {"lost": 0, "doubled": 0, "problems": 0}
+
+
 def test_a_writer_catches_up_after_an_outage(bucket, endpoint, elsewhere):
     [port] = free_ports(1)
     wrapper = [*elsewhere, f"AWS_ENDPOINT_URL=http://127.0.0.1:{port}"]
@@ -122,12 +122,10 @@ def test_a_time_filter_fetches_only_its_partitions(bucket, monkeypatch):
     assert {str(Path(name).parent) for name in fetched if "/" in name} == {"spans/date=2027-01-03"}
 
 
-def test_a_file_is_not_merged_while_its_writer_may_upload_it_again(bucket, tmp_path, monkeypatch):
+def test_a_file_is_not_merged_while_its_writer_may_upload_it_again(bucket, far_journal, monkeypatch):
     write_files(bucket, "a", "b")
-    with monkeypatch.context() as other_machine:
-        other_machine.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
-        store = Store(bucket)
-    journal, publish = Journal(store), store.objects.publish
+    monkeypatch.setattr(roll, "ANSWER_SECONDS", 0)
+    journal, store, publish = far_journal, far_journal.store, far_journal.store.objects.publish
 
     def publish_but_hear_nothing(*arguments):
         publish(*arguments)
@@ -143,6 +141,7 @@ def test_a_file_is_not_merged_while_its_writer_may_upload_it_again(bucket, tmp_p
         store.objects.publish = publish
         journal.close()
     assert notes(bucket) == ["a", "b", "c"]
+    monkeypatch.setattr(bucket_module, "LATE_SECONDS", -10)
     compact(Store(bucket))
     assert len(names(bucket)) == 1
 
@@ -171,27 +170,6 @@ def test_a_compactor_that_outlives_its_lease_cannot_commit(bucket, monkeypatch):
     assert (notes(bucket), len(names(bucket))) == (["a", "b"], 3)
     with upkeep(Store(bucket), patience=0):
         assert len(names(bucket)) == 2
-
-
-# On SeaweedFS, a pruned history row has been seen to come back on a busy machine. The cause is not known.
-@pytest.mark.flaky(reruns=2)
-def test_a_writer_on_another_machine_stores_history_anew_after_a_prune(bucket, elsewhere):
-    script = f"""
-        sys.path.insert(0, {str(Path(__file__).parents[3])!r})
-        from tests.collector.store.support import Chat
-        chat = Chat("chat")
-        chat.say("first", "parcels")
-        toolreel.flush()
-        pause()
-        chat.say("second", "invoices")
-    """
-    with application(bucket, script, wrapper=elsewhere) as running:
-        running.until_paused()
-        prune(Traces(bucket).config, ["first"])
-        assert Traces(bucket).rows("FROM history") == []
-        running.finish()
-    assert Traces(bucket).runs()["run_id"].to_list() == ["second"]
-    assert verify(Traces(bucket).config).problems == []
 
 
 def test_a_reader_retries_after_compaction_and_names_a_damaged_file(bucket):

@@ -2,10 +2,7 @@ import json
 import os
 import signal
 import stat
-import subprocess
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -19,6 +16,7 @@ from tests.collector.store.support import (
     Chat,
     application,
     files,
+    kill_rounds,
     notes,
     plain_notes,
     run_application,
@@ -108,10 +106,7 @@ def test_a_reader_beside_many_writers_sees_each_span_once_and_never_fewer(store)
 
 
 def test_kill_9_at_random_moments_loses_and_doubles_nothing(tmp_path):
-    command = [sys.executable, "-m", "benchmarks.crashes", tmp_path / "rounds", "8"]
-    counts = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3]))
-    assert counts["confirmed"] >= 8
-    assert (counts["lost"], counts["doubled"], counts["problems"]) == (0, 0, 0)
+    assert kill_rounds(tmp_path / "rounds", 8) == {"lost": 0, "doubled": 0, "problems": 0}
 
 
 def test_polars_alone_reads_zstd_files_partitioned_by_date(store):
