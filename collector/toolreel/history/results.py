@@ -22,10 +22,9 @@ def refer_to_spans(dialect: Dialect, message: JsonObject, stored: Container[str]
     return replaced
 
 
-def encode_referring(dialect: Dialect, message: JsonObject, stored: Container[str]) -> bytes | None:
-    """The message as `refer_to_spans` makes it, or None if that changes nothing. The message is left as it was."""
-    if not (replaced := refer_to_spans(dialect, message, stored)):
-        return None
+def encode_referring(dialect: Dialect, message: JsonObject, stored: Container[str]) -> bytes:
+    """The message as `refer_to_spans` makes it. It is left as it was."""
+    replaced = refer_to_spans(dialect, message, stored)
     try:
         return encode(message)
     finally:

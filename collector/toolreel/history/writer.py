@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
 
-from toolreel.history import results, sequences
+from toolreel.history import sequences
+from toolreel.history.results import SHORT, encode_referring
 from toolreel.redaction.redactor import Redactor
 from toolreel.spans.span import Span
 from toolreel.store.records import Entry
@@ -89,14 +90,11 @@ class HistoryWriter:
 
     def inherited(self, message: JsonObject) -> str:
         """Store a message unless the thread has it, with its keys in whatever order."""
-        if isinstance(message, list):  # TEMP
-            return [self.inherited(loads(it)) for it in message]  # TEMP
         ordered = encode_sorted(message)
         return self._known(ordered) or self._message(message, ordered).digest
 
     def own(self, message: JsonObject, span: Span, *, seq: int, position: int) -> str:
         """Store a message that is new in the span's run."""
-        message = loads(message) if isinstance(message, bytes) else message  # TEMP
         entry = self._message(message, encode_sorted(message))
         entry.run_id, entry.conversation_id, entry.span_id = span.run_id, span.conversation_id, span.span_id
         entry.seq, entry.position = seq, position
@@ -120,13 +118,17 @@ class HistoryWriter:
         return self._thread.digests.get(key := hash(ordered)) or self._fresh.get(key)
 
     def _message(self, message: JsonObject, ordered: bytes) -> Entry:
-        key, raw = hash(ordered), encode(message)
-        if (body := self._redactor.json(raw)) is not raw:
-            ordered = encode_sorted(message := loads(body))
-        if len(body) > results.SHORT and self._thread.results:
-            body = results.encode_referring(self._dialect, message, self._thread.results) or body
+        key, body = hash(ordered), self._encode(message, len(ordered))
+        if self._redactor.json(body) is not body:
+            ordered = encode_sorted(message := loads(self._redactor.json(encode(message))))
+            body = self._encode(message, len(ordered))
         self._fresh[key] = address = digest(ordered)
         return self._add(address, self._dialect.role(message), body)
+
+    def _encode(self, message: JsonObject, size: int) -> bytes:
+        """Without the results that spans hold, which were redacted as theirs."""
+        stored = self._thread.results
+        return encode_referring(self._dialect, message, stored) if stored and size > SHORT else encode(message)
 
     def _add(self, address: str, role: str, body: bytes) -> Entry:
         entry = Entry(

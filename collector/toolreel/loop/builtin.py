@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from toolreel.loop.body import Job
 from toolreel.loop.call import Use
-from toolreel.loop.grounding import text_of
+from toolreel.loop.content import text_of
 from toolreel.loop.media import blocks_in
 from toolreel.loop.paging import CURSOR_TOOL
 from toolreel.loop.status import STATUS_TOOL, settle

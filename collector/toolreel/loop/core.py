@@ -7,7 +7,7 @@ from toolreel.errors import ToolreelError
 from toolreel.loop import pausing
 from toolreel.loop.approval import Approver, Decision
 from toolreel.loop.budget import Budget, Limits
-from toolreel.loop.grounding import as_dict
+from toolreel.loop.content import as_dict
 from toolreel.loop.memory import memory_of
 from toolreel.loop.results import RunResult
 from toolreel.loop.steps import Steps

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from toolreel.errors import ToolreelError
+from toolreel.loop.content import as_dict, text_of
 from toolreel.values.codec import Json, JsonObject, loads
 from toolreel.wire import ANTHROPIC
 
@@ -44,26 +44,6 @@ class Sources:
         whole = re.compile(rf"(?<!\w)(?<!\w[-.@]){re.escape(record_id)}(?!\w|[-.@]\w)")
         texts = [*self._typed, *self._results] if from_user else self._results
         return bool(record_id.strip()) and any(record_id in text and whole.search(text) for text in reversed(texts))
-
-
-def as_dict(value: Json) -> JsonObject:
-    """A message or a block as it goes over the wire, from a dict or from the SDK's own objects."""
-    if not isinstance(value, dict):
-        if not hasattr(value, "to_dict"):
-            raise ToolreelError(
-                f"A message or a content block is a dict or one of the SDK's objects, not a {type(value).__name__}."
-            )
-        return value.to_dict(mode="json")  # type: ignore[no-any-return]
-    content = value.get("content")
-    if isinstance(content, list) and not all(isinstance(block, dict) for block in content):
-        return value | {"content": [as_dict(block) for block in content]}
-    return value
-
-
-def text_of(content: Json) -> str:
-    if isinstance(content, str):
-        return content
-    return "".join(block["text"] for block in content or () if block.get("type") == "text")
 
 
 def _returned(arguments: Json, result: str) -> Iterable[str]:

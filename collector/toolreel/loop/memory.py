@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from toolreel.loop.grounding import Sources, as_dict
+from toolreel.loop.content import as_dict
+from toolreel.loop.grounding import Sources
 from toolreel.record.run import Run
 from toolreel.state.claims import Progress
 from toolreel.values.codec import Json, JsonObject, digest

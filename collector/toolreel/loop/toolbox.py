@@ -10,7 +10,7 @@ from toolreel.loop import sync_driver
 from toolreel.loop.approval import Approver
 from toolreel.loop.batch import Batch
 from toolreel.loop.builtin import GET_ACTION_STATUS, READ_MORE
-from toolreel.loop.grounding import as_dict
+from toolreel.loop.content import as_dict
 from toolreel.loop.steps import Steps
 from toolreel.loop.stops import refusal_after
 from toolreel.record import seams

@@ -7,7 +7,7 @@ from toolreel.loop.approval import ApprovalRequest, Approver
 from toolreel.loop.batch import Batch
 from toolreel.loop.budget import Budget
 from toolreel.loop.call import result_block
-from toolreel.loop.grounding import text_of
+from toolreel.loop.content import text_of
 from toolreel.loop.results import Event, RunResult, ToolAnswered
 from toolreel.loop.steps import Emit, Steps
 from toolreel.loop.stops import Status, refusal_after, status_after

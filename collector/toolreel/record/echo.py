@@ -36,10 +36,6 @@ def reply_key(dialect: Dialect, before: list[JsonObject], reply: list[JsonObject
     return hash(encode([dialect.essence(before[-1]) if before else None, said]))
 
 
-def expect(dialect: Dialect, request: list[JsonObject], reply: list[JsonObject]) -> Expected:
-    return Expected(len(request), request[-1], reply)  # TEMP
-
-
 def judge(
     dialect: Dialect, messages: list[JsonObject], turn: tuple[int, int], replies: Sequence[Expected]
 ) -> str | None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 RESPONSE_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry")
 """The only response headers that are kept."""
+_TAIL = 100  # bytes, in which most streams say that they have ended
 
 _guard = faults.Guard("recording a model call")
 
@@ -58,11 +59,13 @@ def watch(call: "ModelCall", response: httpx2.Response) -> None:
     """End the call now if the body has been read, and otherwise once the application has read or left it."""
     if not call.is_open:
         return
-    with _guard:
+    try:
         if response.is_stream_consumed:
             call.end(_reply(call, response.status_code, response.headers, response.content))
         else:
             response.stream = _stream_class(StreamTee, _library_of(response))(call, response)
+    except Exception as error:
+        _guard.report(error)
 
 
 class StreamTee:
@@ -74,7 +77,7 @@ class StreamTee:
         self._inner: Any = response.stream
         self._chunks: list[bytes] = []
         self._reader: object = None
-        self._last_event_seen = False
+        self._ends_stream, self._last_event_seen = call.dialect.stream_end.search, False
         self._pid: int | None = os.getpid()
         """Of the process that is to record it, until it has."""
         call.run.streams.add(self)
@@ -123,7 +126,7 @@ class StreamTee:
     def _keep(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
         # An application may act on the last event without ever asking for what follows it.
-        if self._last_event_seen or self.call.dialect.stream_end.search(chunk):
+        if self._last_event_seen or self._ends_stream(chunk):
             self._last_event_seen = True
             if chunk.endswith(b"\n\n"):
                 self.end()
@@ -179,7 +182,8 @@ def _reply(
     headers = {name: value for name, value in received.multi_items() if name in RESPONSE_HEADERS}
     reply = Reply(status=status, headers=headers, error=error)
     if status < 300 and "event-stream" in headers.get("content-type", "event-stream" * call.streamed):
-        reply.events, reply.partial = parse_events(data), not call.dialect.stream_end.search(data)
+        is_whole = (end := call.dialect.stream_end).search(data, len(data) - _TAIL) or end.search(data)
+        reply.events, reply.partial = parse_events(data), not is_whole
         return reply
     try:
         reply.body = loads(data)

@@ -35,10 +35,12 @@ class ModelCall:
         self.recorded = True
         """A handler that has no use for this call's span may turn this off."""
         self.streamed = bool(body.get("stream"))
-        given = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
-        self.headers = {name: given[name] for name in REQUEST_HEADERS if name in given}
-        for name in given.keys() & _CREDENTIAL_HEADERS:  # a copy of the client, or this one call, may have its own key
-            learn_credential(given[name].rpartition(" ")[2])
+        self.headers: dict[str, str] = {}
+        for spelled, value in headers.items():
+            if (name := spelled.lower()) in REQUEST_HEADERS and isinstance(value, str):
+                self.headers[name] = value
+            elif name in _CREDENTIAL_HEADERS and isinstance(value, str):  # a copy of the client may have its own key
+                learn_credential(value.rpartition(" ")[2])
         self.retries = retries
         self.request = dialect.split_request(body)
         recorder = seams.handler().recorder
@@ -132,15 +134,18 @@ class ModelCall:
         run = latest_implicit.get() if self.retries else earlier
         if run is None or not run.implicit or run.recorder is not recorder:
             run = Run(recorder)
+            recorder.give_up_waiting(run.span.started_at or 0)
         latest_implicit.set(run)
         return recorder.implicit.put(run.id, run)
 
 
 def open_model_call(dialect: Dialect, body: Json, headers: Mapping[str, object], *, retries: int) -> ModelCall | None:
     """None if the request is too malformed to read. It then goes out unrecorded, for the API to refuse."""
-    with _guard:
+    try:
         return ModelCall(dialect, body, headers, retries=retries)
-    return None
+    except Exception as error:
+        _guard.report(error)
+        return None
 
 
 def _api_error(failure: Json, status: int | None) -> tuple[str, str]:

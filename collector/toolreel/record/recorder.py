@@ -1,6 +1,7 @@
 """The road that every span takes: completed, redacted, appended."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
@@ -23,6 +24,7 @@ _THREADS = 2048
 _BUSY_THREADS = 32
 _SHARED = 4096
 _DAY = 86_400_000_000
+_PATIENCE = _DAY // 24
 
 
 class Recorder:
@@ -37,7 +39,7 @@ class Recorder:
         self.implicit: Recent[str, Run] = Recent(_THREADS, lambda run: run.transcript.abandon())
         """The runs that were made up for model calls outside any run."""
         self.asking: dict[str, Run] = {}
-        """Those of them that wait for a tool."""
+        """Those of them that wait for a tool, the longest wait first."""
         self.streams: WeakSet[StreamTee] = WeakSet()
         """The response bodies that are still in use, in any run."""
         self.sent: Recent[Thread, Sent] = Recent(_BUSY_THREADS)
@@ -64,6 +66,12 @@ class Recorder:
         for run in self.implicit.newest_first():
             for stream in list(run.streams):
                 stream.end_if_abandoned()
+
+    def give_up_waiting(self, now: int) -> None:
+        """End the tool calls outside any run that nothing has answered for an hour. No run's end ever will."""
+        with suppress(StopIteration, RuntimeError):  # none is left, or another thread is changing them
+            while (oldest := next(iter(self.asking.values()))).transcript.asked_at < now - _PATIENCE:
+                oldest.transcript.abandon()
 
     def identify(
         self,

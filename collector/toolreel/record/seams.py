@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from toolreel import faults
 from toolreel.config import Config, StrPath, load_config
 from toolreel.record.recorder import Recorder
+from toolreel.record.run import Run, now
 from toolreel.spans.span import Span
 from toolreel.store.journal import Journal
 from toolreel.store.layout import Store
@@ -22,7 +23,6 @@ from toolreel.store.records import MemorySink, Record
 if TYPE_CHECKING:
     from toolreel.record.http import Reply
     from toolreel.record.model_call import ModelCall
-    from toolreel.record.run import Run
     from toolreel.record.tool_call import ToolCall
 
 
@@ -41,7 +41,7 @@ class Handler(Protocol):
     @property
     def recorder(self) -> Recorder: ...
 
-    def run(self, run: "Run") -> None:
+    def run(self, run: Run) -> None:
         """A run begins."""
 
     def model(self, call: "ModelCall") -> "Reply | None":
@@ -49,7 +49,7 @@ class Handler(Protocol):
 
     def tool(self, call: "ToolCall") -> Answer | None: ...
 
-    def value(self, run: "Run", span: Span, function: Callable[[], object]) -> Answer | None:
+    def value(self, run: Run, span: Span, function: Callable[[], object]) -> Answer | None:
         """An outside value is wanted. The span has its name, and its key as `arguments`."""
 
 
@@ -60,7 +60,7 @@ class Live:
         self.journal = journal or Journal(Store(config.store))
         self.recorder = Recorder(config, self.journal)
 
-    def run(self, run: "Run") -> None:
+    def run(self, run: Run) -> None:
         return None
 
     def model(self, call: "ModelCall") -> None:
@@ -69,7 +69,7 @@ class Live:
     def tool(self, call: "ToolCall") -> None:
         return None
 
-    def value(self, run: "Run", span: Span, function: Callable[[], object]) -> None:
+    def value(self, run: Run, span: Span, function: Callable[[], object]) -> None:
         return None
 
 
@@ -125,6 +125,7 @@ def flush() -> None:
     with faults.Guard("flushing"):
         if _live is not None:
             _live.recorder.end_abandoned_streams()
+            _live.recorder.give_up_waiting(now())
         for journal in _journals:
             journal.flush()
 

@@ -31,6 +31,8 @@ class Transcript:
         self.tools_offered: list[str] | None = None
         """Those of the latest model call that was answered."""
         self.expected: deque[Expected] = deque(maxlen=8)
+        self.asked_at = 0
+        """Outside any run: when the model last asked for a tool."""
         self.streams_open = 0
         self.early: list[Span] = []
         """Tools that ran while a reply was still streaming in, and so could not claim their tool_use."""
@@ -58,6 +60,8 @@ class Transcript:
             self._by_call_id.setdefault(use.id, deque()).append(span)
             opened.append(msgspec.structs.replace(span, outcome_source=PENDING))
         if opened and run.implicit:
+            self.asked_at = opened[0].started_at or 0
+            run.recorder.asking.pop(run.id, None)
             run.recorder.asking[run.id] = run
         return opened
 
@@ -103,7 +107,7 @@ class Transcript:
         spans, self._unanswered, self._by_call_id = list(self._unanswered.values()), {}, {}
         self.expected.clear()
         self._run.recorder.asking.pop(self._run.id, None)
-        for span in spans:
+        for span in spans if self._run.pid == os.getpid() else ():  # after a fork, they are the parent's
             self._write(span)
 
     def _take(self, result: ToolResult) -> Span | None:

@@ -57,10 +57,15 @@ _BAD_ARGUMENT = re.compile(r"invalid|unexpected keyword|validation|must be", re.
 _HEAD = 200
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a name in any casing style, in lower case."""
+    return [word.lower() for word in _WORDS.findall(name)]
+
+
 @lru_cache(maxsize=4096)
 def effect_of_name(tool: str) -> SideEffect:
     """Class a tool by the verb in its name. `refund_status` and `email_get_thread` read; `update_status` does not."""
-    words = [word.lower() for word in _WORDS.findall(tool.rpartition("__")[2])] or [""]
+    words = words_of(tool.rpartition("__")[2]) or [""]
     verbs = [word for word in words if word in _EFFECT_OF_VERB]
     verb = next((word for word in verbs if word in _NEVER_NOUNS), verbs[0] if verbs else "")
     effect = _EFFECT_OF_VERB.get(verb) or _EFFECT_OF_OPENING.get(words[0], "unknown")

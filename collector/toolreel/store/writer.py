@@ -74,9 +74,9 @@ class Writer:
             raise
         self.size += len(data)
         # The position shows a cut. Seeing a deletion costs three times as much, and none fits between appends so close.
-        if os.lseek(descriptor, 0, os.SEEK_CUR) == self.size and monotonic() < self._next_look:
+        if (now := monotonic()) < self._next_look and os.lseek(descriptor, 0, os.SEEK_CUR) == self.size:
             return "intact"
-        self._next_look = monotonic() + _LOOK_SECONDS
+        self._next_look = now + _LOOK_SECONDS
         return self.fate()
 
     def fate(self) -> Fate:

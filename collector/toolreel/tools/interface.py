@@ -15,7 +15,7 @@ from toolreel.errors import ToolreelError
 from toolreel.tools.errors import ToolError
 from toolreel.tools.markers import INJECTED, FoundIds
 from toolreel.tools.schemas import strict_schema, without_titles
-from toolreel.tools.tool import Tool
+from toolreel.tools.tool import Tool, check_identity
 from toolreel.values.codec import Json, JsonObject, encode
 from toolreel.values.plain import canonical
 
@@ -84,10 +84,7 @@ class Interface:
         named = configured.identity if self.contract.identity is None and configured else self.contract.identity
         if named is None:
             return None
-        if unknown := set(named) - {*self.schema.get("properties", ()), *self.injected}:
-            raise ToolreelError(
-                f"Tool {self.name}: identity names {min(unknown)!r}, which is not one of its arguments."
-            )
+        check_identity(self.name, named, [*self.schema.get("properties", ()), *self.injected])
         return tuple(dict.fromkeys((*named, *self.injected)))
 
     def definition(self) -> JsonObject:

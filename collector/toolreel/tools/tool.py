@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
@@ -145,6 +145,11 @@ def tool(
     return decorate
 
 
+def check_identity(tool: str, identity: Iterable[str], arguments: Iterable[str]) -> None:
+    if unknown := set(identity).difference(arguments):
+        raise ToolreelError(f"Tool {tool}: identity names {min(unknown)!r}, which is not one of its arguments.")
+
+
 def _recording(contract: Tool) -> Callable[..., Any]:
     function = contract.function
     open_call = _opener(contract)
@@ -173,11 +178,8 @@ def _opener(contract: Tool) -> Callable[[tuple[Any, ...], dict[str, Any]], ToolC
     positional = [it.name for it in parameters if it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD)]
     receiver = positional[0] if positional[:1] in (["self"], ["cls"]) else None
     defaults = {it.name: it.default for it in parameters if it.default is not it.empty}
-    unknown = set(contract.identity or ()) - {it.name for it in parameters}
-    if unknown and not any(it.kind is it.VAR_KEYWORD for it in parameters):
-        raise ToolreelError(
-            f"Tool {contract.name}: identity names {min(unknown)!r}, which is not one of its arguments."
-        )
+    if not any(it.kind is it.VAR_KEYWORD for it in parameters):
+        check_identity(contract.name, contract.identity or (), [it.name for it in parameters])
 
     callee = Callee(
         name=contract.name, function=contract.function, side_effect=contract.side_effect, identity=contract.identity

@@ -78,9 +78,7 @@ class OpenAIChat:
             yield result_in(message, "content", message.get("tool_call_id"), None, True)
 
     def essence(self, message: JsonObject) -> list[Json]:
-        content = message.get("content") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
-        return [[text, message.get("tool_call_id")], *map(list, self.tool_uses(message))]
+        return [[text_of(message), message.get("tool_call_id")], *map(list, self.tool_uses(message))]
 
     def fragments(self, event: JsonObject) -> Iterator[Fragment]:
         for choice in event.get("choices") or ():
@@ -128,6 +126,11 @@ def _merge(whole: JsonObject, delta: JsonObject) -> None:
             whole[field] = whole[field] + value
         elif value or field not in whole:
             whole[field] = value
+
+
+def text_of(message: JsonObject) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
 
 
 def usage_of(usage: JsonObject | None, service_tier: str | None, *, names: tuple[str, str]) -> Usage:

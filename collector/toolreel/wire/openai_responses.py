@@ -18,7 +18,7 @@ from toolreel.wire.dialect import (
     result_in,
     without,
 )
-from toolreel.wire.openai_chat import ROLES, usage_of
+from toolreel.wire.openai_chat import ROLES, text_of, usage_of
 
 _PLAIN_TEXT = "$text"  # stands in the parameters for an input that was a string, not a list
 _ARGUMENTS = ("input", "action", "actions", "operation", "queries", "code")
@@ -89,9 +89,7 @@ class OpenAIResponses:
             yield ToolResult(message.get("id"), message, field, bool(failed or field == "error"))
 
     def essence(self, message: JsonObject) -> list[Json]:
-        content = message.get("content") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
-        return [[text, *map(message.get, _ESSENTIAL), parse_arguments(message.get("arguments"))]]
+        return [[text_of(message), *map(message.get, _ESSENTIAL), parse_arguments(message.get("arguments"))]]
 
     def fragments(self, event: JsonObject) -> Iterator[Fragment]:
         if type(event.get("delta")) in (str, int):

@@ -12,7 +12,6 @@ from toolreel.wire.dialect import Dialect, Fragment
 
 _DATA = re.compile(rb"\ndata: ?(.*)")
 _LAST_DATA = re.compile(rb"\ndata: ?(.+)\n(?=\n)")
-_EACH = "$each"
 
 
 def parse_events(data: bytes) -> list[Json]:
@@ -50,7 +49,7 @@ def fold(dialect: Dialect, events: list[Json]) -> JsonObject:
 
 def unfold(dialect: Dialect, folded: JsonObject) -> list[Json]:
     """Put the text back, in place. Where redaction changed its length, the last piece makes up the difference."""
-    events = unmerged(dialect, folded["events"])
+    events: list[Json] = folded["events"]
     fragments = [fragment for fragment in _fragments(dialect, events) if fragment[0] in folded["text"]]
     remaining = Counter(channel for channel, _, _ in fragments)
     offsets: Counter[str] = Counter()
@@ -59,21 +58,6 @@ def unfold(dialect: Dialect, folded: JsonObject) -> list[Json]:
         offsets[channel] += holder[field]
         remaining[channel] -= 1
         holder[field] = folded["text"][channel][start : offsets[channel] if remaining[channel] else None]
-    return events
-
-
-def unmerged(dialect: Dialect, folded_events: list[Json]) -> list[Json]:
-    """One event for each that arrived, still with the length of its piece."""
-    events = []
-    for entry in folded_events:
-        if not isinstance(entry, dict) or _EACH not in entry:
-            events.append(entry)
-            continue
-        model = encode(entry[_EACH])
-        for length in entry["lengths"]:
-            events.append(event := loads(model))
-            [(_, holder, field)] = dialect.fragments(event)
-            holder[field] = length
     return events
 
 

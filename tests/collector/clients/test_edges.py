@@ -3,11 +3,13 @@
 import gc
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import openai
 import pytest
+import time_machine
 
 import toolreel
 from tests.support import MODEL, served, stored_text
@@ -113,3 +115,12 @@ def test_a_tool_on_another_thread_finds_the_call_that_asked_for_it(traces):
         list(pool.map(look, "ab"))
     assert traces.runs().select("model_calls", "tool_calls").rows() == [(1, 1), (1, 1)]
     assert traces.tool_calls()["source"].to_list() == ["wrapper", "wrapper"]
+
+
+@pytest.mark.parametrize(("minutes", "source"), [(59, "pending"), (61, None)])
+def test_a_tool_use_outside_any_run_is_given_up_after_an_hour(traces, minutes, source):
+    client = toolreel.instrument(ScriptedModel([call("get_order", order_id="7"), "Hello"]).client())
+    client.messages.create(**ASK)
+    with time_machine.travel(time.time() + minutes * 60):
+        client.messages.create(**ASK)
+    assert traces.tool_calls().select("outcome", "outcome_source").rows() == [("unanswered", source)]
