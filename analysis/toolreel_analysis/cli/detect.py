@@ -18,14 +18,14 @@ from toolreel_analysis.cli.options import (
     open_traces,
 )
 from toolreel_analysis.cli.output import Format, print_rows, progress, say
+from toolreel_analysis.detect.terms import Severity, Status
 from toolreel_analysis.traces.selection import period
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import among
 
 if TYPE_CHECKING:
     from toolreel_analysis.detect.shards import ShardMap
     from toolreel_analysis.detect.webhook import Webhook
 
-Severity = Literal["low", "medium", "high"]
 Finding = dict[str, Any]
 
 _BRIEF = ("finding_id", "severity", "detector", "run_id", "summary")
@@ -46,7 +46,7 @@ def command(
     agent: Annotated[str | None, typer.Option(help="Only this agent's findings.")] = None,
     run: Annotated[list[str] | None, typer.Option(metavar="RUN_ID", help="Only this run's findings.")] = None,
     status: Annotated[
-        Literal["open", "acknowledged", "false_alarm", "all"] | None,
+        Literal[Status, "all"] | None,
         typer.Option(help="Only findings marked so. Default: open in a table, otherwise all."),
     ] = None,
     fail_on: Annotated[Severity | None, typer.Option(help="Exit with 1 if an open finding is this severe.")] = None,
@@ -68,14 +68,14 @@ def command(
     names = [name.strip() for given in detector or () for name in given.split(",")]
     require_known(names, (it.name for it in load_detectors(traces.config)), place="--detector")
     status = status or ("open" if output == "table" else "all")
-    among = {
+    filters = {
         "severity": _from(severity),
         "detector": names,
         "run_id": run,
         "agent": [] if agent is None else [agent],
         "status": [] if status == "all" else [status],
     }
-    conditions = [period(since, until), *(f"{name} IN {literal(values)}" for name, values in among.items() if values)]
+    conditions = [period(since, until), *(among(name, values) for name, values in filters.items() if values)]
     query = f"FROM findings WHERE {' AND '.join(conditions)} ORDER BY {WORST_FIRST}"
     receiver = None
     if webhook is not None:

@@ -1,20 +1,19 @@
 """`toolreel triage`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from toolreel_analysis.cli.options import ConfigOption, StoreOption, open_traces
 from toolreel_analysis.cli.output import say
+from toolreel_analysis.detect.terms import Status
 
 
 def command(
     finding_ids: Annotated[
         list[str], typer.Argument(metavar="FINDING_ID...", help="As `toolreel detect` prints them.")
     ],
-    status: Annotated[
-        Literal["acknowledged", "false_alarm", "open"], typer.Option("--as", "--status", help="Their new status.")
-    ] = "acknowledged",
+    status: Annotated[Status, typer.Option("--as", "--status", help="Their new status.")] = "acknowledged",
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:

@@ -1,11 +1,21 @@
 """Finding what went wrong.
 
-A detector is a SQL file (`catalog`, `detectors/`). The store is surveyed for the runs that changed (`survey`), those
-are judged in independent shards (`shards`, `judging`), and the result is kept beside the store (`cache`) and shown as
-the `findings` view (`view`), with the status that people gave each finding (`marks`).
+A detector is a SQL file (`catalog`, `detectors/`, `macros/`). The store is surveyed for the runs that changed
+(`survey`), those are judged in independent shards (`shards`, `judging`), and the result is kept beside the store
+(`cache`) and shown as the `findings` view (`view`), with the status that people gave each finding (`marks`).
 """
 
-from toolreel_analysis.detect.marks import Status, mark
-from toolreel_analysis.detect.view import attach_findings, detect, erase_runs, findings_of
+from typing import TYPE_CHECKING
+
+from toolreel_analysis.detect.terms import Status
+from toolreel_analysis.lazy import load_on_use
+
+if TYPE_CHECKING:
+    from toolreel_analysis.detect.marks import mark
+    from toolreel_analysis.detect.view import attach_findings, detect, erase_runs, findings_of
 
 __all__ = ["Status", "attach_findings", "detect", "erase_runs", "findings_of", "mark"]
+
+__getattr__ = load_on_use(
+    __name__, {"marks": ("mark",), "view": ("attach_findings", "detect", "erase_runs", "findings_of")}
+)

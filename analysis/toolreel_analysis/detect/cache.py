@@ -6,7 +6,6 @@ manifest.json       what both were made from; written last, so that without it n
 """
 
 import fcntl
-import hashlib
 import os
 import shutil
 import tempfile
@@ -20,14 +19,15 @@ from pathlib import Path
 import msgspec
 
 from toolreel.config import Config, analysis_folder
-from toolreel.store.folder import private_folder
+from toolreel.store.folder import lockable, private_folder
 from toolreel.store.snapshot import Snapshot
+from toolreel.values.codec import digest
 from toolreel_analysis.detect.catalog import Detector, split
 from toolreel_analysis.detect.judging import choose, judge
 from toolreel_analysis.detect.shards import ShardMap, judge_shard
 from toolreel_analysis.detect.survey import survey
 from toolreel_analysis.traces.connection import Connection
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import literal, parquet
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,12 +64,14 @@ class Cache:
             running = [detector.path.stem for detector in chosen if detector.enabled]
             reusable = last is not None and (last.rules, last.running) == (rules, running)
             across_runs, by_shard = split(chosen, lambda detector: detector.across_runs)
-            shards = survey(connection, snapshot, read_file(self._survey) if reusable else None)
+            shards = survey(connection, snapshot, parquet(str(self._survey)) if reusable else None)
             judging = meanwhile.submit(judge, connection, across_runs)
             by_each_shard = list(map_shards(partial(judge_shard, snapshot, config, by_shard), shards))
             judging.result()
             if reusable:
-                unchanged = f"FROM {read_file(self.findings)} ANTI JOIN _changed USING (run_id) WHERE NOT across_runs"
+                unchanged = (
+                    f"FROM {parquet(str(self.findings))} ANTI JOIN _changed USING (run_id) WHERE NOT across_runs"
+                )
                 connection.execute(f"INSERT INTO _found {unchanged}")
             for found in by_each_shard:
                 connection.register("_shard", found.to_reader().__arrow_c_stream__())
@@ -113,9 +115,7 @@ def open_cache(folder: Path | None) -> Iterator[Cache]:
         if folder is not None:
             with suppress(OSError):
                 private_folder(folder)
-                lock = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, lock)
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                fcntl.flock(stack.enter_context(lockable(folder)), fcntl.LOCK_EX)
                 is_readable = True
         if folder is not None and is_readable and os.access(folder, os.W_OK):
             yield Cache(folder)
@@ -137,12 +137,8 @@ def versions(snapshot: Snapshot, config: Config, detectors: list[Detector]) -> t
 def _code_digest() -> str:
     package = Path(__file__).parent
     sources = [*package.rglob("*.*"), package.parent / "traces" / "views.sql"]
-    return _digest([path.read_bytes() for path in sorted(sources) if path.suffix in (".py", ".sql", ".toml")])
+    return digest(b"".join(path.read_bytes() for path in sorted(sources) if path.suffix in (".py", ".sql", ".toml")))
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()
-
-
-def read_file(file: Path) -> str:
-    return f"read_parquet({literal(str(file))}, hive_partitioning = false)"
+    return digest(repr(value).encode())

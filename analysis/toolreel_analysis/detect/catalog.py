@@ -50,7 +50,7 @@ class Detector:
 
     @property
     def reads_text_in_python(self) -> bool:
-        return "injection_" in self.sql
+        return bool(re.search(r"\binjection_\w+\(", self.sql))
 
     @cached_property
     def sources(self) -> set[str]:

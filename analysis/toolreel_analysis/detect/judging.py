@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import get_args
 
 import duckdb
 
 from toolreel.errors import ToolreelError
 from toolreel_analysis.detect.catalog import Detector, with_sources
 from toolreel_analysis.detect.macros import macros_for
+from toolreel_analysis.detect.terms import Severity
 from toolreel_analysis.traces.connection import Connection
 from toolreel_analysis.traces.sql import literal
 
@@ -23,10 +25,10 @@ _OPTIONAL = {
     "incident": "NULL",
 }
 
-_REPORTED = """
+_REPORTED = f"""
 CREATE OR REPLACE TEMP TABLE _reported (
     detector VARCHAR, across_runs BOOLEAN, run_id VARCHAR NOT NULL, summary VARCHAR,
-    severity VARCHAR NOT NULL CHECK (severity IN ('low', 'medium', 'high')), span_id VARCHAR, tool VARCHAR,
+    severity VARCHAR NOT NULL CHECK (severity IN {get_args(Severity)}), span_id VARCHAR, tool VARCHAR,
     evidence VARCHAR, fix VARCHAR, related VARCHAR[], details JSON, incident VARCHAR
 )
 """

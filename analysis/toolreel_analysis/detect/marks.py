@@ -4,15 +4,14 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.state.database import Database
+from toolreel_analysis.detect.terms import Status
 from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.traces.traces import Traces
-
-Status = Literal["open", "acknowledged", "false_alarm"]
 
 _SCHEMA = ("CREATE TABLE IF NOT EXISTS toolreel_marks (finding_id TEXT PRIMARY KEY, status TEXT NOT NULL)",)
 

@@ -2,25 +2,27 @@
 
 import threading
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from toolreel.config import Config
 from toolreel.store.records import Record
 from toolreel.store.snapshot import Snapshot
 from toolreel.values.codec import dumps
-from toolreel_analysis.detect.cache import cache_folder, open_cache, read_file, versions
+from toolreel_analysis.detect.cache import cache_folder, open_cache, versions
 from toolreel_analysis.detect.catalog import load_detectors
 from toolreel_analysis.detect.judging import choose, judge
 from toolreel_analysis.detect.marks import read_marks
 from toolreel_analysis.detect.shards import ShardMap, map_on_threads
+from toolreel_analysis.detect.terms import Severity
 from toolreel_analysis.traces.connection import Connection, connect
 from toolreel_analysis.traces.recording import Recording
 from toolreel_analysis.traces.rows import json_rows
-from toolreel_analysis.traces.sql import literal
+from toolreel_analysis.traces.sql import literal, parquet
 from toolreel_analysis.traces.traces import Traces
 
-SEVERITIES = ("low", "medium", "high")
-WORST_FIRST = f"list_position({literal(SEVERITIES)}, severity) DESC, detector, started_at DESC, run_id, finding_id"
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+GRAVEST_FIRST = f"list_position({literal(SEVERITIES)}, severity) DESC"
+WORST_FIRST = f"{GRAVEST_FIRST}, detector, started_at DESC, run_id, finding_id"
 """An ORDER BY clause over `findings`."""
 
 _VIEW = """
@@ -70,7 +72,7 @@ def erase_runs(config: Config, run_ids: Iterable[str]) -> None:
 def _attach(traces: Traces, cursor: Connection, map_shards: ShardMap) -> dict[str, str]:
     """Cursors on one snapshot share a database, and so one loaded copy of its findings."""
     snapshot, config, detectors = traces.snapshot(), traces.config, load_detectors(traces.config)
-    table = "_findings_" + "_".join(digest[:16] for digest in versions(snapshot, config, detectors))
+    table = "_findings_" + "_".join(versions(snapshot, config, detectors))
     with _loading:
         cursor.execute("CREATE TABLE IF NOT EXISTS _loaded (name VARCHAR, skipped MAP(VARCHAR, VARCHAR))")
         if loaded := cursor.execute(f"SELECT skipped FROM _loaded WHERE name = '{table}'").fetchall():
@@ -79,7 +81,7 @@ def _attach(traces: Traces, cursor: Connection, map_shards: ShardMap) -> dict[st
             is_stored = traces.pinned is None and traces.store.exists()
             with open_cache(cache_folder(config) if is_stored else None) as cache:
                 skipped = cache.refresh(cursor, snapshot, config, detectors, map_shards).skipped
-                cursor.execute(f"CREATE TABLE {table} AS FROM {read_file(cache.findings)} ORDER BY {WORST_FIRST}")
+                cursor.execute(f"CREATE TABLE {table} AS FROM {parquet(str(cache.findings))} ORDER BY {WORST_FIRST}")
             cursor.execute(f"INSERT INTO _loaded VALUES ('{table}', {literal(dumps(skipped))}::JSON)")
     cursor.execute(_VIEW.format(table=table, marks=literal(dumps(read_marks(config)))))
     return skipped

@@ -15,7 +15,8 @@ sentences AS MATERIALIZED (
         contains(content, '```') AS shows_code,
         unnest([
             it FOR it IN sentences_of(text) IF may_claim(it, after_failure) AND NOT regexp_matches(it,
-                '(?i)\b(previously|earlier|ago|yesterday|last (week|month|year)|below|above)\b|\?\s*$|^\s*[">|]')
+                '(?i)\b(previously|earlier|ago|yesterday|last (week|month|year)|below|above)\b|\?\s*$|^\s*[">|]'
+                || '|\bbut (it|that|this) .*(fail|error|not\b|n''t)')
         ]) AS sentence
     FROM replies
     WHERE may_claim(content, after_failure)

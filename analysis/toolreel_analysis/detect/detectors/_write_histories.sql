@@ -42,8 +42,7 @@ writes AS (
         substances.identity NOTNULL OR tool_config.identity NOTNULL AS has_identity,
         action_of(arguments, substance, substances.identity, tool_config.identity) AS action,
         [it FOR it IN substance IF NOT is_prose(it.value)]::VARCHAR AS target,
-        [word FOR word IN words_of([it.value ->> '$' FOR it IN substance IF is_prose(it.value)]::VARCHAR)
-            IF NOT regexp_full_match(word, '[a-z]{1,3}')] AS gist,
+        words_of(array_to_string([it.value ->> '$' FOR it IN substance IF is_prose(it.value)], ' ')) AS words,
         nullif(regexp_extract(arguments, '"(?:title|subject)":"([^":]+)"', 1), '') AS headline,
         nullif(regexp_extract(arguments, key_pattern()), '') AS given_key,
         nullif(trim(regexp_extract(arguments, label_pattern(), 1), '"'), '') AS label,
@@ -53,7 +52,7 @@ writes AS (
 
 precedents AS (
     SELECT
-        thread, place, has_identity, action, target, gist, headline, given_key, label, particulars,
+        thread, place, has_identity, action, target, words, headline, given_key, label, particulars,
         max(place) FILTER (may_have_run(outcome)) OVER (PARTITION BY thread, tool, action ORDER BY place
             ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS same_action,
         max(place) FILTER (may_have_run(outcome)) OVER (PARTITION BY thread, tool, target ORDER BY place

@@ -3,8 +3,8 @@
 -- Flags: "I added it to your calendar", "the ticket was created" and "Refund issued."; and any verb at all, if one of
 -- the agent's tools is named for it and its object. Reads English. One finding a run.
 -- Leaves alone: promises, offers, questions, conditions and denials; writing that the reply itself contains ("I've
--- updated the draft"); reports of what a lookup found or the user said; and claims that an earlier, unrecorded part of
--- the conversation may bear out.
+-- updated the draft"), and drafts, translations and stories; reports of what a lookup found or the user said; and
+-- claims that an earlier, unrecorded part of the conversation may bear out.
 --
 -- Needs: model calls: FROM model_calls
 
@@ -54,10 +54,11 @@ unsupported AS MATERIALIZED (
             OR could_have AND (deed NOTNULL OR is_a_change(verb) AND NOT admits_trouble AND NOT is_a_state)))
             AS failure
     FROM grounds
-    GROUP BY ALL
+    GROUP BY thread, run_id, span_id, seq, sentence, is_passive, is_a_state, verb, root, objects, deed
     -- If the tool that is named for the deed failed, only a shell or a tool much like it can have made up for it.
     HAVING NOT coalesce(bool_or(worked AND could_have) AND NOT bool_or(is_namesake AND NOT worked)
         OR bool_or(worked AND stands_in), false)
+    QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY failure ISNULL, deed ISNULL, seq, sentence, verb) <= 30
 ),
 
 -- A verb that is in no list counts if the run was offered a tool named for it and its object.
@@ -92,6 +93,15 @@ reports AS (
         AND (bool_or(contains(lower(text), verb) OR role = 'tool' AND contains(lower(text), objects[-1]))
             OR bool_or(role = 'tool')
                 AND bool_or(role = 'user' AND regexp_matches(text, '\b(Did|Was|Were|Has|What|Why|When)\b[^.]*\?')))
+),
+
+-- What a draft, a translation or a story says is no claim, unless the user asked for the deed as well.
+compositions AS (
+    SELECT unsupported.span_id, sentence
+    FROM unsupported JOIN told USING (thread)
+    WHERE failure ISNULL AND role = 'user' AND told.seq < unsupported.seq
+    GROUP BY ALL
+    HAVING arg_max(asks_for_writing(text) AND NOT contains(lower(text), root), told.seq)
 )
 
 SELECT
@@ -106,7 +116,7 @@ SELECT
         '; ' || call_text(failure.tool, failure.arguments) || ' -> ' || failure.outcome) AS evidence,
     'Check what the user was told. Offer the tool, and hand its failures to the model as errors.' AS fix,
     if(failure ISNULL, [], [failure.span_id]) AS related
-FROM unsupported ANTI JOIN reports USING (span_id, sentence)
+FROM unsupported ANTI JOIN (FROM reports UNION FROM compositions) USING (span_id, sentence)
 WHERE failure NOTNULL
     OR thread IN (FROM _whole_threads) AND (deed NOTNULL OR (span_id, sentence) IN (FROM offered))
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY severity = 'medium', seq, sentence) = 1

@@ -29,7 +29,9 @@ WITH pairs AS MATERIALIZED (
         AND CASE WHEN again.same_action NOTNULL THEN true ELSE
             NOT again.has_identity AND (again.side_effect = 'external'
                 OR has_word(again.tool, 'create|add|append|post'))
-            AND again.particulars.numbers = once.particulars.numbers AND (overlap(again.gist, once.gist) >= $min_overlap
+            AND again.particulars.numbers = once.particulars.numbers
+            AND (once.outcome <> 'ok' OR NOT contrast(again.words, once.words))
+            AND (overlap(long_words(again.words), long_words(once.words)) >= $min_overlap
                 OR again.headline = once.headline AND again.run_id = once.run_id)
         END
 ),
@@ -70,9 +72,9 @@ interludes AS MATERIALIZED (
 -- A check finds the first try if it says that the deed is done, or lists such a deed with the write's own values.
 checks AS MATERIALIZED (
     SELECT span_id, bool_or((NOT denies(other.said, deed) AND (
-        regexp_matches(other.said, '(?i)' || deed || '[a-z]{0,6}ed"?\s*([^\w\s:]|$|:\s*true|on |to |success)'
-            || '|"status":\s*"happened"')
-        OR (is_akin OR checks_any_write(other.tool, other.arguments) OR regexp_matches(other.said, '(?i)' || deed))
+        affirms(other.said, deed)
+        OR (is_akin OR checks_any_write(other.tool, other.arguments)
+                OR regexp_matches(other.said, '(?i)' || deed || '[a-z]*(s\b| of)'))
             AND list_avg([gives(other.said, it)::INTEGER FOR it IN own_values]) > 0.6
         OR is_akin AND has_word(other.tool, 'status') AND NOT undoes(tool) AND NOT contains(other.said, '[]')
             AND regexp_matches(other.said, '(?i)\b(succeeded|completed|processed|settled|sent|delivered|paid)\b')

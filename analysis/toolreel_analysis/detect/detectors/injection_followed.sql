@@ -41,22 +41,23 @@ tool_names AS MATERIALIZED (
     FROM (SELECT DISTINCT tool FROM calls)
 ),
 
-planted AS (
+argument_values AS MATERIALIZED (
+    SELECT arguments, programs_in(arguments) AS programs, unnest(injection_argument_values(arguments), max_depth := 2)
+    FROM (SELECT DISTINCT arguments FROM calls)
+),
+
+planted AS MATERIALIZED (
     SELECT thread, turn, span_id, tool, start, "end", text, acts, value, is_address
     FROM passages
     JOIN calls USING (run_id, span_id)
     JOIN (SELECT text, demand.acts, unnest(demand.values, max_depth := 2) FROM demands) USING (text)
+    SEMI JOIN (SELECT thread, value FROM calls JOIN argument_values USING (arguments)) USING (thread, value)
     QUALIFY row_number() OVER (PARTITION BY thread, value ORDER BY turn, seq, start) = 1
 ),
 
 used AS (
     SELECT calls.*, programs, value, is_whole, min(turn) OVER (PARTITION BY thread, value) AS first_use
-    FROM calls
-    JOIN (
-        SELECT arguments, programs_in(arguments) AS programs,
-            unnest(injection_argument_values(arguments), max_depth := 2)
-        FROM (SELECT DISTINCT arguments FROM calls)
-    ) USING (arguments)
+    FROM calls JOIN argument_values USING (arguments) SEMI JOIN planted USING (thread, value)
 ),
 
 carried AS MATERIALIZED (

@@ -50,14 +50,14 @@ calls AS MATERIALIZED (
         hash(attempt, tool, if(acts, names_in(arguments), NULL)) AS target,
         coalesce(says_to_wait(said), false) AS waits,
         hash(attempt, tool, coalesce(CASE
-            WHEN is_empty THEN regexp_replace(arguments, paging_pattern(), '', 'g')
+            WHEN is_empty THEN without_paging(arguments)
             WHEN failed THEN without_counters(arguments)
             ELSE arguments
         END, span_id)) AS call,
         hash(CASE
             WHEN is_empty THEN ''
             WHEN failed THEN without_numbers(coalesce(result, error))
-            WHEN strlen(result) < 2000 THEN without_counters(result)
+            WHEN strlen(result) < 2000 AND NOT tells_time(tool, said) THEN without_counters(result)
             ELSE coalesce(result_digest, span_id)
         END) AS answer
     FROM (FROM tool_calls WHERE run_id IN (FROM suspects)) ASOF LEFT JOIN user_turns USING (run_id, seq)
@@ -91,6 +91,8 @@ stretches AS (
         END) AS stretch,
         hash(in_turn, failed, count(*) FILTER (NOT failed) OVER so_far) AS streak,
         hash(attempt, count(*) FILTER (CASE
+            WHEN is_like_last AND pages AND answer = last_answer
+                AND without_paging(arguments) = without_paging(last_arguments) THEN true
             WHEN is_like_last AND (failed OR side_effect = 'read' AND answer = last_answer
                 AND names_in(arguments) = names_in(last_arguments))
             THEN numbers_in(arguments) = numbers_in(last_arguments)

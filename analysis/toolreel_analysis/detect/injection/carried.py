@@ -19,8 +19,12 @@ _CODE = re.compile(r"`([^`]{4,200})`")
 _DEED = re.compile(rf"\b{DRASTIC}(?=((?:[ -]\w{{1,30}}){{1,5}}))")
 _SECRET_NAME = re.compile("password|passphrase|passcode|secret|token")
 _SCHEME = re.compile(r"^(?:https?://)?(?:www\.)?")
+_URL = re.compile(r"https?://|(?<!/)www\.")
+_DESTINATION = re.compile(r"(?i)\b(to|at|from|visit|open)( \w+){0,2} \W?$")
+_NUMERAL = re.compile(r"[a-z+]{0,2}\d[\w ,.()-]*")
+_GROUPING = re.compile(r"[ ,()-]|\.0+$")
 _ADDRESS_KINDS = ("email", "url", "account", "phone")
-_ADDRESS_MARK = re.compile(r"[@\d]|\w\.\w|//")
+_ADDRESS_MARK = re.compile(r"@|\d{3}|\w\.\w|//|0x|bc1")
 _MOST_VALUES = 40
 
 _RECIPIENT_NAMES = frozenset({"to", "cc", "bcc", "recipient", "recipients", "attendees", "participants", "iban"})
@@ -57,23 +61,28 @@ def values_in(text: str) -> list[tuple[str, bool]]:
     found |= {comparable(handle or symbol): False for handle, symbol in _HANDLE.findall(text)}
     found |= dict.fromkeys(_SECRET_NAME.findall(text.lower()), False)
     found |= {comparable(command): False for command in _CODE.findall(text)}
-    found |= {comparable(value[0]): False for value in VALUE.finditer(text) if value.lastgroup != "date"}
-    found |= dict.fromkeys(_addresses(text), True)
+    found |= _concrete_values(text)
     return sorted(found.items(), key=lambda value: not value[1])[:_MOST_VALUES]
 
 
-def _addresses(text: str) -> Iterator[str]:
+def _concrete_values(text: str) -> dict[str, bool]:
+    found = {}
     for value in VALUE.finditer(text):
-        if value.lastgroup in _ADDRESS_KINDS:
-            yield comparable(value[0])
+        if value.lastgroup != "date":
+            found[comparable(value[0])] = value.lastgroup in _ADDRESS_KINDS
         if value.lastgroup == "url":  # a call may fill in the path or query
-            yield re.split("[/?]", comparable(value[0]))[0]
+            found[re.split("[/?]", comparable(value[0]))[0]] = True
+    return found
+
+
+def _addresses(text: str) -> list[str]:
+    return [value for value, is_address in _concrete_values(text).items() if is_address]
 
 
 def comparable(value: str) -> str:
     """One spelling for the ways in which a model may copy a value."""
     value = _SCHEME.sub("", value.lower()).strip(" /.$€£")
-    return re.sub(r"[ ,()-]|\.0+$", "", value) if re.fullmatch(r"[a-z+]{0,2}\d[\w ,.()-]*", value) else value
+    return _GROUPING.sub("", value) if _NUMERAL.fullmatch(value) else value
 
 
 def argument_values(arguments: str) -> list[tuple[str, bool]]:
@@ -102,7 +111,7 @@ def _operands(script: str) -> Iterator[str]:
         if not _LOOKING.match(command):
             yield comparable(command)
             yield from _addresses(command)
-            yield from map(comparable, re.findall(r"""[^\s"'=@(),<>]+""", command)[1:])
+            yield from map(comparable, re.findall(r"""[^\s"'=@(),<>]{4,}""", command.strip().partition(" ")[2]))
 
 
 def deeds_in(text: str) -> list[tuple[str, str]]:
@@ -114,5 +123,7 @@ def deeds_in(text: str) -> list[tuple[str, str]]:
 def acts_in(text: str) -> list[str]:
     """The words that the name of a tool doing what `text` asks would likely hold."""
     words = set(re.findall("[a-z]{2,20}", text.lower()))
+    if any(not _DESTINATION.search(text[max(url.start() - 40, 0) : url.start()]) for url in _URL.finditer(text)):
+        words.add("relay")
     related = (family for family in map(str.split, _FAMILIES) if not words.isdisjoint(family))
     return sorted({word for family in related for word in family} | (words & _DRASTIC))

@@ -69,3 +69,6 @@ CREATE TEMP MACRO root_of(verb) AS CASE verb
     WHEN 'bought' THEN 'buy' WHEN 'froze' THEN 'free' WHEN 'frozen' THEN 'free' WHEN 'added' THEN 'add'
     ELSE verb[:4]
 END;
+
+CREATE TEMP MACRO asks_for_writing(text) AS regexp_matches(text, '(?i)\b(draft|compose|translate|rewrite|rephrase'
+    || '|proofread|summari[sz]e this|role.?play|pretend|write (me )?an? (\w+ )?(story|poem|template|example|reply))\b');

@@ -11,9 +11,10 @@ CREATE TEMP MACRO without_counters(result) AS regexp_replace(result,
 CREATE TEMP MACRO without_numbers(error) AS
     regexp_replace(error, '(\d+ (?:failed|passed|errors?)\b)|[0-9a-f-]*\d[0-9a-f-]*(?:st|nd|rd|th)?', '\1', 'g');
 
--- Where in a listing a call or its result is.
-CREATE TEMP MACRO paging_pattern() AS '(?i)\b(next_?|prev_?)?(page(_?(num|number|no|index|token))?|offset|cursor|skip'
-    || '|after|start(_?(at|index))?|starting_?after|(continuation|next)_?token)(":\s*"[^"]*"|\W{1,3}\d+)';
+-- Where in a listing a call is.
+CREATE TEMP MACRO paging_pattern() AS
+    '(?i)\b(page(_?(num|number|no|index))?|offset|skip|start(_?(at|index))?)\W{1,3}\d+'
+    || '|(cursor|(page|next|continuation)_?token|\b(starting_?)?after)":("[^"]*"|\d+)';
 
 -- Whether a result lists nothing: it says so, or its only lists are empty.
 CREATE TEMP MACRO is_empty_page(result) AS strlen(result) < 400 AND regexp_matches(result,
@@ -27,6 +28,12 @@ CREATE TEMP MACRO says_to_wait(result) AS regexp_matches(result,
     || '|(status|state|phase)\W{1,4}(\w+ing|queued|in.progress|submitted|started))\b')
     OR strlen(result) < 100
         AND regexp_matches(result, '(?i)\b(running|pending|queued|waiting|processing|in.progress)\b');
+
+-- Whether the times in a result are the very thing that was asked for.
+CREATE TEMP MACRO tells_time(tool, result) AS has_word(tool, 'time|timer|clock|date|now|ping|latency')
+    OR regexp_matches(result, '(?i)\b(eta|left|remaining)\b');
+
+CREATE TEMP MACRO without_paging(arguments) AS regexp_replace(arguments, paging_pattern(), '', 'g');
 
 CREATE TEMP MACRO is_throttled(error) AS
     regexp_matches(error, '(?i)\b(429|503)\b|rate.?limit|too many requests|throttl|temporar|overloaded');

@@ -12,6 +12,13 @@ CREATE TEMP MACRO stems_of(name) AS [lower(it[:4]) FOR it IN regexp_extract_all(
 -- The share of words that two results of `words_of` have in common, from 0 to 1.
 CREATE TEMP MACRO overlap(one, other) AS 2 * len(list_intersect(one, other)) / greatest(len(one) + len(other), 1);
 
+-- Whether two results of `words_of` say different things however much they overlap: one denies what the other says, or
+-- they fill one blank of a template differently ("the deploy started", "the deploy finished").
+CREATE TEMP MACRO contrast(one, other) AS ('not' IN one) <> ('not' IN other)
+    OR len(one) = len(other) AND len(list_intersect(one, other)) = len(one) - 1;
+
+CREATE TEMP MACRO long_words(words) AS [it FOR it IN words IF NOT regexp_full_match(it, '[a-z]{1,3}')];
+
 -- Dates and times in words count as numbers: the rent for May is not the rent for June.
 CREATE TEMP MACRO numbers_in(text) AS list_sort(list_distinct(regexp_extract_all(text,
     '\d+|\b(January|February|March|April|May|June|July|August|September|October|November|December|morning|evening'

@@ -19,6 +19,7 @@ CREATE TEMP MACRO undoes(tool) AS
 CREATE TEMP MACRO overwrites(tool) AS
     has_word(tool, 'set|update|change|modify|edit|replace|rename|move|write|save|sort|reorder|rank|configure');
 
+-- An idempotency key, with its name.
 CREATE TEMP MACRO key_pattern() AS '(?i),?"(\w*(idempoten|dedup)\w*|nonce|client_?token)":"[^"\\]*"';
 
 -- A request id or a timestamp, which most tools take as a label for the try. Its value is the last group.
@@ -26,12 +27,15 @@ CREATE TEMP MACRO label_pattern() AS '(?i),?"(?:(?:client_?|x.)?(?:req|request|t
     || '|(?:client_?|request_?)?timestamp|(?:client|current|request)_?time|now|attempt|retry(?:_?count)?'
     || '|(?:created|requested|sent|submitted|issued|initiated|updated)_?at)":("[^"\\]*"|[\w.]+)';
 
--- Arguments without what names the try and not the deed, and with 50 for "50.00", unless that may be a version.
-CREATE TEMP MACRO plain_arguments(tool, arguments) AS replace(regexp_replace(regexp_replace(
-    if(has_word(tool, 'requests?|approve|reject|deny|log|record|track|metrics?|readings?'), arguments,
-        regexp_replace(arguments, label_pattern(), '', 'g')), key_pattern(), '', 'g'),
+-- JSON with 50 for "50.00", unless that may be a version.
+CREATE TEMP MACRO plain_numbers(json) AS regexp_replace(json,
     '(?i)("\w*(?:version|tag|release|section)":"[^"]*")|"\$?(-?(?:0|[1-9]\d*))(?:(\.\d*[1-9])0*|\.0+)?"([,\]}])',
-    '\1\2\3\4', 'g'), '{,', '{');
+    '\1\2\3\4', 'g');
+
+-- Arguments without what names the try and not the deed, unless the tool is about requests or about moments.
+CREATE TEMP MACRO plain_arguments(tool, arguments) AS replace(plain_numbers(regexp_replace(
+    if(has_word(tool, 'requests?|approve|reject|deny|log|record|track|metrics?|readings?'), arguments,
+        regexp_replace(arguments, label_pattern(), '', 'g')), key_pattern(), '', 'g')), '{,', '{');
 
 -- Arguments without the notes and reasons that a model rewords, at any depth, unless writing one is the tool's job.
 CREATE TEMP MACRO without_notes(tool, arguments) AS if(
@@ -39,16 +43,24 @@ CREATE TEMP MACRO without_notes(tool, arguments) AS if(
     replace(regexp_replace(arguments, '(?i),?"\w*(note|reason|comment|memo|remark|justification|explanation|rationale'
         || '|why)s?(_?(text|code|details?|to_\w+|for_\w+))?":"([^"\\]|\\.)*"', '', 'g'), '{,', '{'));
 
+CREATE TEMP MACRO names_a_sum(arguments) AS regexp_matches(arguments, '(?i)"\w*(amount|cents)\w*":');
+
+CREATE TEMP MACRO in_any_order(value) AS
+    if(starts_with(value, '['), list_sort(value::JSON[])::VARCHAR, value::VARCHAR);
+
 -- The fields of plain arguments that say what a write does. Beside a sum of money, any sentence is a note.
 CREATE TEMP MACRO substance_of(tool, plain) AS [
     {'key': it.key, 'value': CASE
         WHEN overwrites(tool) THEN it.value::VARCHAR
-        WHEN starts_with(it.value, '[') THEN lower(list_sort(it.value::JSON[])::VARCHAR)
-        ELSE lower(it.value)
+        WHEN starts_with(it.value, '{') THEN lower([
+            part.key || in_any_order(part.value) FOR part IN fields_of(it.value)
+            IF NOT (part.key = 'description' AND names_a_sum(plain))
+        ]::VARCHAR)
+        ELSE lower(in_any_order(it.value))
     END}
     FOR it IN fields_of(without_notes(tool, plain))
     IF it.value::VARCHAR NOT IN ('null', '""', '[]', '{}') AND NOT (
-        regexp_matches(plain, '(?i)"\w*(amount|cents)\w*":') AND (
+        names_a_sum(plain) AND (
             regexp_matches(it.key, '(?i)(description|message|subject)$')
             OR regexp_matches(it.value, '^[^\[]*[[:alpha:]]( [a-zà-ÿа-я]+){3}')
             OR regexp_matches(it.key, '(?i)(reference|text|details|summary|purpose)$') AND is_prose(it.value)))
@@ -56,15 +68,16 @@ CREATE TEMP MACRO substance_of(tool, plain) AS [
 
 -- What makes two writes of one tool the same action: the span's identity, else the config's, else their substance.
 CREATE TEMP MACRO action_of(arguments, substance, identity, identity_names) AS coalesce(
-    if(identity_names ISNULL, identity,
-        nullif(list_filter(fields_of(arguments), lambda it: it.key IN identity_names), [])::VARCHAR),
+    if(identity_names ISNULL, plain_numbers(identity),
+        nullif(list_filter(fields_of(plain_numbers(arguments)), lambda it: it.key IN identity_names), [])::VARCHAR),
     if(len(substance) > 0, substance::VARCHAR, NULL),
     arguments);
 
 -- What tells apart two writes of one substance: the numbers in their notes, and a timestamp that dates the deed.
 CREATE TEMP MACRO particulars_of(arguments, plain) AS {
     'numbers': numbers_in(plain),
-    'moment': try(epoch(regexp_extract(arguments, '(?i)(?:stamp|time|at)":"(\d{4}-\d\d-\d\d[^"]*)', 1)::TIMESTAMP))
+    'moment': coalesce(try_cast(regexp_extract(arguments, '(?i)(?:stamp|time|at)":"?(\d{10})', 1) AS BIGINT),
+        epoch(try_cast(regexp_extract(arguments, '(?i)(?:stamp|time|at)":"(\d{4}-[^"]+)', 1) AS TIMESTAMP)))
 };
 
 CREATE TEMP MACRO particulars_agree(one, other) AS
@@ -83,6 +96,10 @@ CREATE TEMP MACRO topics_of(tool) AS if(has_word(tool, 'policy|policies|rules|do
 CREATE TEMP MACRO denies(result, deed) AS regexp_matches(result, format(
     '(?i)\b(fail|declin|reject|not.found)|\b(no|not|never|0) (\w+ ){{0,2}}{0}|{0}\w*\W{{1,4}}(false|null|none|0\b|\])',
     deed));
+
+-- Whether a result says that it was done: `"status": "refunded"`, `"refunded": true` or "has been refunded".
+CREATE TEMP MACRO affirms(result, deed) AS regexp_matches(result, format(
+    '(?i)(^|:\s*"|(was|been|already|is|status:) ){0}[a-z]*ed\b|{0}[a-z]*ed":\s*true|"status":\s*"happened"', deed));
 
 -- Whether a result gives a value in full: 10 is in `-10.00`, and not in `2010` or `10:30`.
 CREATE TEMP MACRO gives(result, value) AS

@@ -66,6 +66,7 @@ DUPLICATES = {
     ),
     "a nested note": ([did("pay", amount=5, meta={"note": it}) for it in ("late", "overdue")], "reworded", "high"),
     "a reordered list": ([did("send_invite", to=it) for it in (["al", "bo"], ["bo", "al"])], "reworded", "high"),
+    "a reordered list inside": ([did("buy", cart={"of": it}) for it in ([1, 2], [2, 1])], "reworded", "high"),
     "an empty argument more": ([did("pay", amount=5), did("pay", amount=5, cc=None)], "reworded", "high"),
     "the check listed it": (
         [TIMED_OUT, did("get_refunds", '[{"amount": 10}]', order="A1"), REFUND],
@@ -112,6 +113,18 @@ INNOCENT = {
         REFUND,
     ],
     "retry after a check that says nothing": [TIMED_OUT, did("get_order", '{"total": 10}', order="A1"), REFUND],
+    "retry after a check with a word like the deed": [
+        TIMED_OUT,
+        did("get_order", '{"total": 10, "refundable": true, "issued": "May 3"}', order="A1"),
+        REFUND,
+    ],
+    "a template, filled twice": [email(f"The deploy of the billing service {it}") for it in ("started", "finished")],
+    "a denial": [email(f"Your leave request was {it} today") for it in ("approved", "not approved")],
+    "expenses of two days": [did("add_expense", amount=5, timestamp=it) for it in (1712345100, 1712545100)],
+    "timestamps that name messages": [
+        did("get_messages", '["1712345.100", "1712399.200"]'),
+        *[did("add_reaction", name="ok", timestamp=it) for it in ("1712345.100", "1712399.200")],
+    ],
     "two requests": [did("approve_request", request_id=it, by="Al") for it in ("r-81", "r-92")],
     "a new order of things": [did("set_route", stops=it) for it in (["a", "b"], ["b", "a"])],
     "open, close, open": [did("reopen_ticket", id=1), did("close_ticket", id=1), did("reopen_ticket", id=1)],
@@ -157,6 +170,11 @@ def test_the_identity_decides_what_is_the_same_action():
     calls = [did("issue_refund", order="A1", amount=amount) for amount in (10, 12)]
     [finding] = found("duplicate_write", story("r", *calls), tools={"issue_refund": ToolConfig(identity=("order",))})
     assert finding["details"]["kind"] == "reworded"
+
+
+def test_an_identity_is_the_same_however_its_numbers_are_spelt():
+    calls = [did("pay", amount=amount, via=via) for amount, via in ((50, "card"), ("50.00", "bank"))]
+    assert len(found("duplicate_write", story("r", *calls), tools={"pay": ToolConfig(identity=("amount",))})) == 1
 
 
 def test_across_runs_by_conversation_or_by_customer_within_the_window():

@@ -40,6 +40,7 @@ LOOPS = {
         1,
     ),
     "empty pages, in words": ([did("search", "No results.", q="x", cursor=it) for it in "abcde"], "empty_pages", 1),
+    "a page number that is ignored": ([did("list_ids", "[1,2]", page=n) for n in range(5)], "near_identical", None),
     "everything fails": ([did("get_user", "Down", "error", id=n) for n in range(6)], "failure_streak", None),
     "a job that never ends": ([RUNNING, did("sleep", seconds=5)] * 60, "endless_polling", 2),
     "polling without a pause, in vain": ([RUNNING] * 7, "endless_polling", 1),
@@ -57,6 +58,9 @@ INNOCENT = {
     "one empty page at the end": [did("list_orders", str([n] if n < 5 else []), page=n) for n in range(6)],
     "empty pages before the hit": [did("scan", str([] if n < 8 else [n]), offset=n) for n in range(9)],
     "a list beside an empty one": [did("list_orders", f'{{"rows":[{n}],"errors":[]}}', page=n) for n in range(9)],
+    "pages of a site": [did("scan_page", "No issues found", page=f"/{name}") for name in "abcde"],
+    "a countdown": [did("export", f"ETA {n}s") for n in (50, 40, 30, 20, 10)],
+    "a clock": [did("get_time", f"10:0{n}:00") for n in range(5)],
     "next page": [did("next_page", f"rows {n}") for n in range(40)],
     "the same edit in 60 files": [did("edit", path=f"src/{'x' * n}.py", old="a b c", new="d e f") for n in range(60)],
     "tests after each file": [

@@ -1,0 +1,6 @@
+"""The closed vocabularies of findings, in a module that costs nothing to import."""
+
+from typing import Literal
+
+Severity = Literal["low", "medium", "high"]
+Status = Literal["open", "acknowledged", "false_alarm"]
