@@ -12,25 +12,43 @@ from toolreel.importers.tracers import read_spans
 from toolreel.otel.mapping.observer import Observations, Observer
 from toolreel.redaction.redactor import Redactor
 from toolreel.values.codec import Json
-from toolreel.workers import cores, in_workers
+from toolreel.workers import Lost, cores, in_workers
 
 Converted = tuple[str, ImportedRun | list[Observations] | str]
 """A document's place, with its run, another tracer's spans, or why it is refused."""
 
 _CHUNK = 1 << 20
-_CHUNKS_WORTH_WORKERS = 8
+_WORTH_WORKERS = 8 << 20
+"""Characters. Less is converted in about the time that they take to start."""
 _MOST_WORKERS = 4
 """The one process that reads and seals keeps up with no more."""
 
 
 def convert(pieces: Iterable[Piece], config: Config) -> Iterator[Converted]:
     """In the order given. A large input is spread over worker processes."""
-    chunks = _chunks(pieces)
-    first = list(itertools.islice(chunks, _CHUNKS_WORTH_WORKERS))
-    chunks, job = itertools.chain(first, chunks), _Converter(config)
-    if len(first) < _CHUNKS_WORTH_WORKERS or cores() == 1:
-        return (converted for chunk in chunks for batch in job(chunk) for converted in batch)
-    return itertools.chain.from_iterable(in_workers(job, chunks, min(cores(), _MOST_WORKERS)))
+    job, chunks = _Converter(config), _chunks(pieces)
+    is_large, chunks = _look_ahead(chunks)
+    if is_large and cores() > 1:
+        batches = in_workers(job, chunks, min(cores(), _MOST_WORKERS))
+    else:
+        batches = itertools.chain.from_iterable(map(job, chunks))
+    try:
+        for batch in batches:
+            yield from batch
+    except Lost as error:
+        raise ToolreelError(f"A worker stopped: {error}. Import again to go on; nothing is counted twice.") from None
+
+
+def _look_ahead(chunks: Iterator[list[Piece]]) -> tuple[bool, Iterator[list[Piece]]]:
+    """Whether there is enough to spread, and all of the chunks."""
+    head: list[list[Piece]] = []
+    size = 0
+    for chunk in chunks:
+        head.append(chunk)
+        if size >= _WORTH_WORKERS:
+            return True, itertools.chain(iter(head), chunks)
+        size += sum(len(piece.text) for piece in chunk)
+    return False, iter(head)
 
 
 def _chunks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

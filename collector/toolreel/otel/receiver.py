@@ -119,20 +119,20 @@ class _Door:
                             raise _overloaded()
             except (TimeoutError, ClientDisconnect):
                 raise HTTPException(503, f"The body did not arrive within {BODY_SECONDS:.0f} s.", _RETRY) from None
-            chunks = [b"".join(chunks)]
+            chunks = [b"".join(chunks)]  # so that it is held once
             yield chunks[0]
         finally:
             self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - size
 
     def _take(self, body: Body) -> list[Refusal]:
-        with self._decoder.decoding(body) as batch:
-            try:
-                return self._intake.take(batch).refused
-            except Lost:
-                raise
-            except (OSError, ToolreelError) as error:
-                faults.log.error("Cannot write to the store: %s", error)
-                raise HTTPException(503, "The store cannot be written to.", _RETRY) from None
+        batch = self._decoder.decode(body)
+        try:
+            return self._intake.take(batch).refused
+        except Lost:
+            raise
+        except (OSError, ToolreelError) as error:
+            faults.log.error("Cannot write to the store: %s", error)
+            raise HTTPException(503, "The store cannot be written to.", _RETRY) from None
 
     def _warm_up(self) -> None:
         """Load now what the first export would otherwise wait for."""

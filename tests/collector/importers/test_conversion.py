@@ -20,6 +20,7 @@ def test_workers_store_and_report_what_one_process_does(monkeypatch, tmp_path):
 
     expected = import_files(["a.jsonl"], alone.config, dict)
     monkeypatch.setattr(conversion, "_CHUNK", 1)
+    monkeypatch.setattr(conversion, "_WORTH_WORKERS", 1)
     monkeypatch.setattr(conversion, "cores", lambda: 2)
     assert import_files(["a.jsonl"], msgspec.structs.replace(spread.config, state=alone.config.state), dict) == expected
     assert (expected.runs, expected.unchanged, len(expected.problems)) == (12, 1, 3)

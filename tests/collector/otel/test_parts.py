@@ -65,13 +65,11 @@ def test_the_decoder_goes_on_after_a_bad_body_an_unread_one_and_its_own_death(st
     decoder, body = Decoder(load_config(store=store)), Body(json.dumps(export(*runs(40))).encode(), is_json=True)
 
     def count(body):
-        with decoder.decoding(body) as parts:
-            return sum(len(part.spans) for part in parts)
+        return sum(len(part.spans) for part in decoder.decode(body))
 
     with pytest.raises(ToolreelError, match="not an OTLP"):
         count(Body(b"\xff"))
-    with decoder.decoding(body):
-        pass
+    next(decoder.decode(body))
     assert count(Body(b"")) == 0
     decoder._worker._process.kill()
     with pytest.raises(Lost):

@@ -1,9 +1,6 @@
 """A second process that decodes and maps a request's spans, while the receiver stores those that it has done."""
 
-import itertools
-from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from toolreel.config import Config
@@ -19,25 +16,29 @@ class Decoder:
     def __init__(self, config: Config) -> None:
         self._decode = _Decode(config)
         self._worker: Worker | None = None
+        self._is_busy = False
 
-    @contextmanager
-    def decoding(self, body: Body) -> Iterator[Iterator[Observations]]:
-        """A bad body raises ToolreelError before the block. Lost may be raised at any time."""
-        self._worker = self._worker or Worker()
+    def decode(self, body: Body) -> Iterator[Observations]:
+        """A bad body raises ToolreelError at once. Lost may be raised at any time."""
+        if self._is_busy:  # what was left unread must not be taken for this body's
+            self.close()
+        self._worker, self._is_busy = self._worker or Worker(), True
         parts = self._worker.stream(self._decode, body)
         try:
-            yield itertools.chain([next(parts)], parts)
-        except Lost:
-            self.close()
+            return self._to_the_end(next(parts), parts)
+        except ToolreelError as error:
+            self._is_busy = isinstance(error, Lost)
             raise
-        finally:
-            with suppress(Exception):  # what the block left unread must not be taken for the next body's
-                deque(parts, maxlen=0)
 
     def close(self) -> None:
         worker, self._worker = self._worker, None
         if worker is not None:
             worker.close()
+
+    def _to_the_end(self, first: Observations, rest: Iterator[Observations]) -> Iterator[Observations]:
+        yield first
+        yield from rest
+        self._is_busy = False
 
 
 class _Decode:
