@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from toolreel.config import Config
+from toolreel.errors import ToolreelError
 from toolreel.otel.formats.body import Body, read_body
 from toolreel.otel.mapping.observer import Observations, Observer
 from toolreel.redaction.redactor import Redactor
