@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from toolreel_analysis.browse.cache import Row, rows
 from toolreel_analysis.browse.passages import details_of
-from toolreel_analysis.browse.runs import GRAVEST_FIRST, Listing, paged
+from toolreel_analysis.browse.runs import Listing, paged
+from toolreel_analysis.detect.view import GRAVEST_FIRST
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.sql import among, literal
 from toolreel_analysis.traces.traces import Traces

@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeVar
 from toolreel.values.codec import dumps
 from toolreel_analysis.browse.cache import Row, rows
 from toolreel_analysis.browse.trends import FAILED, WHEN
-from toolreel_analysis.detect.view import SEVERITIES
+from toolreel_analysis.detect.view import GRAVEST_FIRST
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.sql import among, literal
 from toolreel_analysis.traces.traces import Traces
@@ -17,7 +17,6 @@ Order = Literal["newest", "slowest", "costliest", "longest", "errors"]
 ANY_FAILURE = "failed"
 """A status to filter by, which stands for every bad ending."""
 ANY_FINDING = "any"
-GRAVEST_FIRST = f"list_position({literal(SEVERITIES)}, severity) DESC"
 
 _ORDERS: dict[Order, str] = {
     "newest": WHEN,

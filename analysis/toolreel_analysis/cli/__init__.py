@@ -1,5 +1,6 @@
 """The command line. Each verb is a function `command` in its own module, which imports heavy things only when run."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -33,7 +34,11 @@ def build(verbs: tuple[str, ...] = VERBS) -> typer.Typer:
 def main() -> None:
     """Exit with 0 if all is well, 1 for a divergence or a finding that was to fail, and 2 for bad usage or input."""
     gc.set_threshold(50_000)  # commands build many objects and few cycles
+    atexit.register(gc.freeze)  # nor are those worth collecting on the way out
+    sys.setswitchinterval(0.0005)  # a thread that comes back from DuckDB should not wait long for one in Python
     named = tuple(verb for verb in sys.argv[1:2] if verb in VERBS)
+    if named not in (("replay",), ("dashboard",), ("tools",)):  # which load the application, whose NumPy is its own
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # DuckDB loads NumPy, whose idle threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"toolreel: {message}")

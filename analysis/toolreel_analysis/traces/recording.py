@@ -81,7 +81,8 @@ class Recording:
 def load_recordings(connection: Connection, run_ids: Sequence[str]) -> list[Recording]:
     spans = _select(connection, Span, "spans", among("run_id", run_ids))
     roots = {span.root_run_id or span.run_id for span in spans}
-    nested = _select(connection, Span, "spans", f"{among('root_run_id', roots)} AND NOT {among('run_id', run_ids)}")
+    others = connection.execute(f"SELECT DISTINCT run_id FROM spans WHERE {among('root_run_id', roots)}").fetchall()
+    nested = _select(connection, Span, "spans", among("run_id", {it for (it,) in others}.difference(run_ids)))
     by_run: dict[str, list[Span]] = defaultdict(list)
     children: dict[str | None, set[str]] = defaultdict(set)
     for span in (*spans, *nested):
@@ -144,7 +145,9 @@ def _shared(spans: Iterable[Span]) -> set[str]:
 
 
 def _select(connection: Connection, record: type[R], table: Table, condition: str) -> list[R]:
+    if condition == among("", ()):
+        return []
     names = list(columns(table))
     selected = ", ".join("epoch_us(started_at)" if name == "started_at" else f'"{name}"' for name in names)
-    rows = connection.sql(f"SELECT {selected} FROM {table} WHERE {condition}").fetchall()
+    rows = connection.execute(f"SELECT {selected} FROM {table} WHERE {condition}").fetchall()
     return [record(**dict(zip(names, row, strict=True))) for row in rows]

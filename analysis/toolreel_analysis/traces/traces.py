@@ -2,7 +2,9 @@
 
 import re
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolreel.config import Config, StrPath, load_config
@@ -90,8 +92,9 @@ class Traces:
 
         ids = list(run_ids)
         for start in range(0, len(ids), batch):
-            wanted = ids[start : start + batch]
-            yield from self.read(lambda connection: load_recordings(connection, wanted))  # noqa: B023 (called at once)
+            loaded = deque(self.read(partial(load_recordings, run_ids=ids[start : start + batch])))
+            while loaded:  # each is let go, with the history that its reader has parsed
+                yield loaded.popleft()
 
     def sql(self, query: str, parameters: Parameters = None) -> "pl.DataFrame":
         """Query the views: `spans`, `runs`, `model_calls`, `tool_calls`, `messages` and `findings`."""

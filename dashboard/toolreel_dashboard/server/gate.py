@@ -1,9 +1,8 @@
 """What every request passes first: the Host and Origin checks, sign-in, and the policy that stops outside requests."""
 
 import hmac
-import ipaddress
 import time
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
@@ -11,6 +10,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from toolreel.otel.loopback import names_loopback
 from toolreel_dashboard.ui.html import render
 
 COOKIE = "toolreel_session"
@@ -49,7 +49,7 @@ class Gate:
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         if origin is not None and origin.partition("://")[2] != host:
             refusal = "The dashboard takes no requests from other sites."
-        elif self._token is None and not _names_loopback(host):
+        elif self._token is None and not names_loopback(host):
             refusal = "The dashboard answers only to localhost. To reach it by another name, turn on sign-in."
         elif self._token is None or self._is_signed_in(connection):
             return self._app
@@ -82,12 +82,3 @@ class Gate:
 
     def _signature(self, expiry: str) -> str:
         return hmac.new(str(self._token).encode(), f"session {expiry}".encode(), "sha256").hexdigest()
-
-
-def _names_loopback(host: str) -> bool:
-    """A page elsewhere can point its own name at 127.0.0.1, but cannot make the browser send one of these."""
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False

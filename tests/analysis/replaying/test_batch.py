@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 import pytest
 
 from toolreel import ToolreelError
-from toolreel_analysis.replaying import erase_runs, read_results, replay_many
+from toolreel_analysis.replaying import read_results, replay_many
+from toolreel_analysis.replaying.batch.stored import erase_runs
 from toolreel_analysis.replaying.formats import markdown_report, write_junit
 from toolreel_analysis.replaying.report import Summary
 

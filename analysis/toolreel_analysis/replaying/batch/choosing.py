@@ -3,7 +3,6 @@
 from contextlib import closing
 
 from toolreel.workers import Worker
-from toolreel_analysis.replaying.driving.loading import load_app, run_name_of
 from toolreel_analysis.traces.selection import Selection
 from toolreel_analysis.traces.sql import literal
 from toolreel_analysis.traces.traces import Traces
@@ -22,7 +21,7 @@ def select_runs(traces: Traces, selection: Selection, app: str | None) -> tuple[
     kept = {row["run_id"] for row in rows if row["parent_run_id"] not in chosen}
     if len({row["agent"] for row in rows}) > 1:
         with closing(Worker()) as worker:
-            [name] = worker.stream(_name_of_runs, app, lambda: None)
+            [name] = worker.stream(_name_of_runs, app)
         its = traces.rows(f"SELECT run_id, root_run_id FROM spans WHERE kind = 'run' AND agent = {literal(name)}")
         roots = {row["root_run_id"] or row["run_id"] for row in its}
         around = {row["run_id"] for row in rows if row["agent"] == name or row["run_id"] in roots}
@@ -31,6 +30,8 @@ def select_runs(traces: Traces, selection: Selection, app: str | None) -> tuple[
 
 
 def _name_of_runs(app: str) -> list[str | None]:
+    from toolreel_analysis.replaying.driving.loading import load_app, run_name_of
+
     return [run_name_of(load_app(app))]
 
 
