@@ -26,6 +26,7 @@ from tests.collector.store.support import (
     span,
     write_files,
 )
+from tests.dashboard.test_pages import Page
 from toolreel.record import seams
 from toolreel.store import bucket as bucket_module
 from toolreel.store import roll
@@ -79,6 +80,12 @@ def test_recording_queries_detection_replay_and_upkeep(bucket, cli, tmp_path):
     assert Traces(bucket).findings().filter(severity="high").is_empty()
     assert json.loads(cli("replay", "second", "--store", bucket, "--format", "jsonl").stdout)["verdict"] == "same"
     assert "no problems" in cli("verify", "--store", bucket).stderr
+
+
+@pytest.mark.parametrize("endpoint", ["moto"], indirect=True)
+def test_the_dashboard(bucket):
+    write_files(bucket, "a")
+    assert "run-a" in Page(Traces(bucket), "runs", run="run-a").text
 
 
 def test_a_live_process_uploads_by_itself_and_on_exit(bucket, elsewhere):
