@@ -71,24 +71,14 @@ def import_log(document: Json, config: Config, redactor: Redactor) -> ImportedRu
         timed=False,
         redactor=redactor.trusting(),
     )
-    request, thread = _request(log, dialect), run.transcript.thread
-    history, shared = (HistoryWriter(dialect, run.redactor, it, None) for it in (thread, Thread(None)))
-    model_spans, digests = _walk(run, dialect, request, history)
-    common = Thread(None)
-    prompt, tools = shared.shared(common, "prompt", request.system), shared.shared(common, "tools", request.tools)
-    sequence = history.sequence(digests)
-    for span in (*model_spans, run.span):
-        span.api, span.thread_id, span.sequence_digest = dialect.name, thread.id, sequence
-        span.system_digest, span.tools_digest = prompt, tools
-    run.span.message_count, run.span.model, run.span.result_digest = len(digests), log.get("model"), address
+    run.span.model, run.span.result_digest = log.get("model"), address
     if extra := unknown_fields(log):
         annotate(run.span, log=extra)
-    run.transcript.abandon()
-    del run.transcript  # it and the run refer to each other, and would wait for the garbage collector
+    shared, history, model_spans = _record(run, dialect, _request(log, dialect))
     calls = sink.spans.values()
     spans = [*model_spans, *calls, run.span]
-    records = format_append([*history.entries, *spans])
-    return ImportedRun(run.id, address, shared.entries, records, len(spans), [call.outcome for call in calls])
+    outcomes = [call.outcome for call in calls]
+    return ImportedRun(run.id, address, shared, format_append([*history, *spans]), len(spans), outcomes)
 
 
 def _redacted(log: JsonObject, dialect: Dialect, redactor: Redactor) -> tuple[JsonObject, str]:
@@ -107,6 +97,22 @@ def _request(log: JsonObject, dialect: Dialect) -> Request:
         return request
     stated = [{"role": "system", "content": log["system"]}, *(request.system or ())]
     return request._replace(system=log["system"] if dialect is ANTHROPIC else stated)
+
+
+def _record(run: Run, dialect: Dialect, request: Request) -> tuple[list[Entry], list[Entry], list[Span]]:
+    """Returns the shared entries, the run's own and its model spans. Tool spans go to the run's sink."""
+    thread, common = run.transcript.thread, Thread(None)
+    shared = HistoryWriter(dialect, run.redactor, common, None)
+    prompt, tools = shared.shared(common, "prompt", request.system), shared.shared(common, "tools", request.tools)
+    history = HistoryWriter(dialect, run.redactor, thread, None)
+    model_spans, digests = _walk(run, dialect, request, history)
+    sequence, run.span.message_count = history.sequence(digests), len(digests)
+    for span in (*model_spans, run.span):
+        span.api, span.thread_id, span.sequence_digest = dialect.name, thread.id, sequence
+        span.system_digest, span.tools_digest = prompt, tools
+    run.transcript.abandon()
+    del run.transcript  # it and the run refer to each other, and would wait for the garbage collector
+    return shared.entries, history.entries, model_spans
 
 
 def _walk(run: Run, dialect: Dialect, request: Request, history: HistoryWriter) -> tuple[list[Span], list[str]]:

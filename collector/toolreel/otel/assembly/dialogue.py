@@ -45,9 +45,8 @@ class Dialogue:
             span.sequence_digest = history.sequence(digests)
         history.commit()
         if messages and (turn[1] or self._asking):
-            span.echo = self._judge(
-                messages, turn, goes_on=turn[1] == len(self._said) and digests[: turn[1]] == self._digests
-            )
+            goes_on = turn[1] == len(self._said) and digests[: turn[1]] == self._digests
+            span.echo = self._judge(messages, turn, goes_on=goes_on)
         if messages and model.reply and (calls := _only_calls(model.reply))["content"]:
             self._asking.append((messages, calls))
         self._said, self._digests = messages + reply, digests
