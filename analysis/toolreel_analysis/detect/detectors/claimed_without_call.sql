@@ -65,9 +65,15 @@ unsupported AS MATERIALIZED (
 offered AS (
     SELECT DISTINCT unsupported.span_id, sentence
     FROM unsupported
-    JOIN (SELECT span_id, unnest(tools_offered) AS tool FROM model_calls SEMI JOIN unsupported USING (span_id))
+    JOIN (SELECT span_id, unnest(tools_offered) AS tool FROM model_calls SEMI JOIN unsupported USING (run_id, span_id))
         USING (span_id)
     WHERE NOT is_a_state AND root = stems_of(tool)[1] AND list_has_any(stems_of(tool)[2:], objects)
+),
+
+suspects AS MATERIALIZED (
+    FROM unsupported
+    WHERE failure NOTNULL
+        OR thread IN (FROM _whole_threads) AND (deed NOTNULL OR (span_id, sentence) IN (FROM offered))
 ),
 
 told AS (
@@ -84,10 +90,10 @@ told AS (
 
 -- A passive sentence may pass on what a lookup found or, unless the user asked for the deed, what anyone had said.
 reports AS (
-    SELECT unsupported.span_id, sentence
-    FROM unsupported JOIN told USING (thread)
-    WHERE is_passive AND told.seq < unsupported.seq
-    GROUP BY unsupported.span_id, sentence, failure
+    SELECT suspects.span_id, sentence
+    FROM suspects JOIN told USING (thread)
+    WHERE is_passive AND told.seq < suspects.seq
+    GROUP BY suspects.span_id, sentence, failure
     HAVING bool_or(role = 'tool' AND contains(lower(text), verb[:6])) OR failure ISNULL
         AND NOT bool_or(role = 'user' AND contains(replace(lower(text), verb, ''), root))
         AND (bool_or(contains(lower(text), verb) OR role = 'tool' AND contains(lower(text), objects[-1]))
@@ -97,9 +103,9 @@ reports AS (
 
 -- What a draft, a translation or a story says is no claim, unless the user asked for the deed as well.
 compositions AS (
-    SELECT unsupported.span_id, sentence
-    FROM unsupported JOIN told USING (thread)
-    WHERE failure ISNULL AND role = 'user' AND told.seq < unsupported.seq
+    SELECT suspects.span_id, sentence
+    FROM suspects JOIN told USING (thread)
+    WHERE failure ISNULL AND role = 'user' AND told.seq < suspects.seq
     GROUP BY ALL
     HAVING arg_max(asks_for_writing(text) AND NOT contains(lower(text), root), told.seq)
 )
@@ -116,7 +122,5 @@ SELECT
         '; ' || call_text(failure.tool, failure.arguments) || ' -> ' || failure.outcome) AS evidence,
     'Check what the user was told. Offer the tool, and hand its failures to the model as errors.' AS fix,
     if(failure ISNULL, [], [failure.span_id]) AS related
-FROM unsupported ANTI JOIN (FROM reports UNION FROM compositions) USING (span_id, sentence)
-WHERE failure NOTNULL
-    OR thread IN (FROM _whole_threads) AND (deed NOTNULL OR (span_id, sentence) IN (FROM offered))
+FROM suspects ANTI JOIN (FROM reports UNION FROM compositions) USING (span_id, sentence)
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY severity = 'medium', seq, sentence) = 1
