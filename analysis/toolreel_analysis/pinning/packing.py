@@ -110,7 +110,7 @@ class _History:
 
     def add(self, span: Span, shared: JsonObject, steps: list[Json], own: list[list[int]]) -> None:
         """The span's digests are set to those of its entries."""
-        earlier, self._messages, changes = self._messages, [], []
+        earlier, self._messages, changes = self._messages, [], list[Json]()
         for step in steps:
             if isinstance(step, list):
                 self._messages += earlier[step[0] : step[1]]

@@ -45,7 +45,7 @@ def replay(
         run_id: The application's run, or one around it or inside it.
         app: The code to run: a function, an Agent or `module:function`. Without one, our own loop makes the calls.
         arguments: Given to the application besides, or in place of, the recorded ones.
-        **options: The fields of `Options`.
+        **options: The fields of `replaying.options.Options`.
     """
     player = Player.of(app, traces.config, Options(**options), arguments or {})
     return player.play_in_full(widened(traces, traces.run(run_id), player.app), run_id)

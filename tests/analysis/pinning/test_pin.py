@@ -148,3 +148,15 @@ def test_a_damaged_pin_names_the_file_and_the_cause(record, config, tmp_path, ol
     (path := tmp_path / "a.pin.json").write_text(pin_text(record(), config).replace(old, new, 1))
     with pytest.raises(ToolreelError, match=rf"a\.pin\.json.*{message}"):
         read_pin(path)
+
+
+def test_a_long_conversation_is_read_back_at_its_length_and_not_its_square(traces):
+    def stored(turns):
+        lookup = toolreel.tool(side_effect="read", name="lookup", strict=False)(lambda at: "found")
+        model = ScriptedModel([*(call("lookup", at=at) for at in range(turns)), "Done."])
+        toolreel.Agent(model.client(), model="m", tools=[lookup], max_steps=None).run("Go", run_id=f"long-{turns}")
+        pin = parse_pin(pin_text(traces.run(f"long-{turns}"), traces.config))
+        assert len(pin.recording.history.request(pin.recording.own("model")[-1]).messages) == 2 * turns + 1
+        return sum(len(entry.body) for entry in pin.recording.entries)
+
+    assert stored(100) < 11 * stored(10)

@@ -47,7 +47,7 @@ def replay_many(
         save: Keep the results, for `read_results` and the dashboard.
         progress: Is told how many more runs are done.
         spread: A `map` to use instead of local threads, such as `cluster.ray_map(address)`.
-        **options: The fields of `Options`.
+        **options: The fields of `replaying.options.Options`.
     """
     chosen = Options(**options)
     chosen.check(has_app=app is not None)

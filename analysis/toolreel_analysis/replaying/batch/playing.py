@@ -4,12 +4,14 @@ import dataclasses
 import functools
 import importlib
 import os
+import warnings
 from collections.abc import Iterator
 
 import msgspec
 
 from toolreel.config import Config
 from toolreel.spans.cost import load_prices
+from toolreel.store.snapshot import DamagedStoreWarning
 from toolreel_analysis.replaying.batch.job import Chunk, Job
 from toolreel_analysis.replaying.driving.loading import load_app
 from toolreel_analysis.replaying.engine import Player, widened
@@ -46,6 +48,7 @@ def play_in_worker(job: Job, chunk: Chunk) -> Iterator[str | ReplayResult]:
     """Everything slow is done before the first run's time limit starts."""
     for name in () if job.options.calls_model else _KEYS:
         os.environ.setdefault(name, "replay")
+    warnings.simplefilter("ignore", DamagedStoreWarning)  # the parent has given it
     load_prices()
     if job.app is None:
         importlib.import_module("anthropic")

@@ -35,22 +35,21 @@ _ATTEMPTS: dict[Exit, str] = {"lookup": "connect to", "network": "connect to", "
 
 
 class _Sink(MemorySink):
-    def __init__(self, ended: Callable[[Span], None]) -> None:
-        super().__init__()
-        self._ended = ended
+    def ended(self, span: Span) -> None:
+        """The session stands in for this only while it runs: a lasting cycle would leave it to the collector."""
 
     def append(self, records: Sequence[Record]) -> None:
         super().append(records)
         for record in records:
             if isinstance(record, Span) and record.outcome_source != PENDING:
-                self._ended(record)
+                self.ended(record)
 
 
 class Session:
     """One replay of one tape. `config.state` must be a scratch folder."""
 
     def __init__(self, tape: Tape, options: Options, config: Config, *, has_app: bool, is_control: bool) -> None:
-        self.stage = stage = Stage(tape, options, config, _Sink(self._ended), has_app=has_app)
+        self.stage = stage = Stage(tape, options, config, _Sink(), has_app=has_app)
         self.recorder = Recorder(config, stage.sink, stage.redactor)
         self.faults = Faults(options.faults)
         self.tools = Tools(stage, self.faults)
@@ -66,7 +65,7 @@ class Session:
             threads = Threads()
             with (
                 seams.installed(self),
-                patched(threads.patches()),
+                patched([*threads.patches(), (self.stage.sink, "ended", self._ended)]),
                 isolated(functools.partial(self._gate, threads)),
                 self.stage.clock.running(),
             ):
