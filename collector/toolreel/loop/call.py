@@ -96,12 +96,12 @@ class Use:
         self.end(outcome, recorded.result or "", source=recorded.outcome_source)
 
     def end(self, outcome: Outcome, content: str, *, source: str | None = "signal") -> None:
-        self.span.outcome, self.span.outcome_source = outcome, source
+        self.span.outcome, self.span.outcome_source, self.span.result = outcome, source or "signal", content
         blocks = blocks_in(content) if self.span.result_is_json else None
         self.text, self.result = content, result_block(self.id, blocks or content, is_error=is_failure(self.span))
         if self.notes:
             annotate(self.span, **self.notes)
-        self.seam.end(outcome, content)
+        self.seam.end()
 
     def page_key(self, cursor: str) -> str:
         """What a page is kept under, so that no other conversation can read it. Outside any run there is none."""

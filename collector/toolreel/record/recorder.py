@@ -117,9 +117,11 @@ class Recorder:
             span.result_digest = digest(result)
             if result is not raw or len(raw) != len(span.result):
                 span.result = result.decode()
-        span.attributes = span.attributes and redactor.json(span.attributes.encode()).decode()
-        span.error = span.error and redactor.text(span.error)
-        span.error_code = span.error_code and redactor.text(span.error_code)
+        if span.attributes:
+            span.attributes = redactor.json(span.attributes.encode()).decode()
+        if span.error or span.error_code:
+            span.error = span.error and redactor.text(span.error)
+            span.error_code = span.error_code and redactor.text(span.error_code)
         return span
 
     def write(self, span: Span, redactor: Redactor, entries: Sequence[Entry] = ()) -> None:

@@ -15,7 +15,7 @@ from toolreel.record.scope import Scope, current_scope, latest_implicit, scope
 from toolreel.record.seams import Answer
 from toolreel.spans.attributes import describe_exception, keep_result
 from toolreel.spans.inference import failure_of, outcome_of_result
-from toolreel.spans.span import Outcome, SideEffect, Span
+from toolreel.spans.span import SideEffect, Span
 from toolreel.values.codec import Json
 
 _guard = faults.Guard("recording a tool call")
@@ -49,22 +49,21 @@ class ToolCall:
         span = run.new_span("tool", callee.source, parent_id)
         span.tool, span.call_id = callee.name, call_id
         span.side_effect, span.side_effect_source = callee.side_effect, "span"
-        identity, claimed = callee.identity, False
+        recorder, identity, claimed = run.recorder, callee.identity, False
         try:
-            identify = run.recorder.identify
-            identify(span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope)
+            recorder.identify(span, arguments, run.redactor, identity=identity, defaults=defaults, scope=run.key_scope)
             if current is None:
-                mark_late_call(run.recorder, span.tool)
+                mark_late_call(recorder, span.tool)
                 if (asking := _implicit_run_for(span, run)) is not None:
                     run = asking
                     span.run_id, span.trace_id, span.seq = run.id, run.span.trace_id, run.next_seq()
-                    identify(span, arguments, run.redactor, identity=identity, defaults=defaults)
+                    recorder.identify(span, arguments, run.redactor, identity=identity, defaults=defaults)
             if parent_id is None or call_id is not None:
                 claimed = run.transcript.claim(span, call_id)
         except Exception as error:
             _guard.report(error)
         self.function, self.run, self.span = callee.function, run, span
-        self.emission = emit.begin(span, run.recorder.config, referenced=claimed)
+        self.emission = emit.begin(span, recorder.config, referenced=claimed)
         self.inside = Scope(run, span.span_id)
         self._began = time.perf_counter()
 
@@ -82,14 +81,13 @@ class ToolCall:
         try:
             span = self.span
             if error is None:
-                result = keep_result(span, self.value)
-                outcome, span.outcome_source = outcome_of_result(result, None)
+                span.outcome, span.outcome_source = outcome_of_result(keep_result(span, self.value), None)
             else:
                 describe_exception(span, error)
-                result = f"{span.error_code}: {span.error}"
+                span.result = f"{span.error_code}: {span.error}"
                 interrupted = not isinstance(error, Exception) and span.side_effect != "read"
-                outcome = "in_doubt" if interrupted else failure_of(result)
-            self.end(outcome, result)
+                span.outcome = "in_doubt" if interrupted else failure_of(span.result)
+            self.end()
         except Exception as fault:
             _guard.report(fault)
 
@@ -102,11 +100,10 @@ class ToolCall:
         self._began = time.perf_counter()
         return answer
 
-    def end(self, outcome: Outcome, result: str) -> None:
-        """Write the span. `result` is what the model is given."""
+    def end(self) -> None:
+        """Write the span, whose outcome and result must be set. The result is what the model is given."""
         run, span = self.run, self.span
         span.latency_ms = milliseconds_since(self._began)
-        span.outcome, span.result, span.outcome_source = outcome, result, span.outcome_source or "signal"
         try:
             run.recorder.sink.append([run.recorder.redact(span, run.redactor)])
             if span.call_id is not None:

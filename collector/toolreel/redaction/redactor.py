@@ -117,10 +117,11 @@ class Redactor:
         """Redact an id or a name. A short one that is also somebody's weak password is left alone."""
         if len(name) >= _LONG_NAME or not name.isascii():
             return self.text(name)
-        known = self._everywhere
-        may_be_card = len(name) >= _SHORTEST_CARD and name[-_SHORTEST_CARD:].isdigit()
-        may_be_key = known.spellings and is_distinctive(name) and known.occur_in(name.encode())
-        return self.text(name) if may_be_card or may_be_key else name
+        if len(name) >= _SHORTEST_CARD and name[-_SHORTEST_CARD:].isdigit():
+            return self.text(name)
+        if self._everywhere.spellings and is_distinctive(name) and self._everywhere.occur_in(name.encode()):
+            return self.text(name)
+        return name
 
     def json(self, data: bytes, *, arguments: bool = False, spaced: bool = False) -> bytes:
         """Redact encoded JSON. In a call's `arguments`, even a weak password is remembered for the rest of the run."""

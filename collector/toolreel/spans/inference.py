@@ -34,7 +34,7 @@ _MONEY_NOUNS = frozenset({"charge", "payment", "payout", "purchase", "refund", "
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _FAILURE = re.compile(
-    r"""\s*(?:
+    r"""(?:
         [\[<(]?(?:tool[ _])?(?:use[ _])?(?:error|exception|fatal|failed|failure)
             (?:\s*[:\]>)!]|\ -|\s*$|\ \d|\ (?:to|while|executing|calling|running|occurred|in)\b)
       | (?-i:[\w.]*[a-z](?:Error|Exception))[:(]
@@ -44,11 +44,15 @@ _FAILURE = re.compile(
       | (?:the\ )?(?:request|call|operation|command|connection|tool)\ (?:failed|timed\ out|refused)
       | (?:http\ )?[45]\d\d:?\ (?:bad|unauthorized|forbidden|not\ found|too\ many|internal|service|gateway)
       | (?:permission|access)\ denied | timed\ out | timeout\b(?!\s*[:=]\s*\d)
-      | \{\s*["'](?:
-            errors?["']\s*:\s*(?:["'][^"']|\{\s*["']|\[\s*["'{]|true)
-          | (?:ok|success)["']\s*:\s*false
-          | is_?error["']\s*:\s*true
-          | status["']\s*:\s*["'](?:error|timeout|timed_out)["'])
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FAILED_OBJECT = re.compile(
+    r"""\{\s*["'](?:
+        errors?["']\s*:\s*(?:["'][^"']|\{\s*["']|\[\s*["'{]|true)
+      | (?:ok|success)["']\s*:\s*false
+      | is_?error["']\s*:\s*true
+      | status["']\s*:\s*["'](?:error|timeout|timed_out)["']
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -78,8 +82,8 @@ def effect_of_name(tool: str) -> SideEffect:
 
 def outcome_of_result(result: str, is_error: bool | None) -> tuple[Outcome, str]:
     """The outcome of a call and how it is known, from its error flag or else from how its text begins."""
-    head = result[:_HEAD]
-    if is_error or (is_error is None and _FAILURE.match(head)):
+    head = result[:_HEAD].lstrip()
+    if is_error or (is_error is None and (_FAILED_OBJECT if head[:1] == "{" else _FAILURE).match(head)):
         return failure_of(head), "signal" if is_error else "text"
     return "ok", "default" if is_error is None else "signal"
 

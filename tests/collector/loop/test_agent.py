@@ -7,8 +7,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import MODEL, Driven, error_of, outcomes, yes
-from toolreel import ToolreelError
-from toolreel.loop import Agent, AsyncAgent, Injected, TextDelta, ToolAnswered, Toolbox, partial_result
+from toolreel import Injected, ToolreelError
+from toolreel.loop import Agent, AsyncAgent, TextDelta, ToolAnswered, Toolbox, partial_result
 from toolreel.testing import ScriptedModel, assert_tools_sent, call, http_error, reply
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import Driven, error_of, execute, fates, outcomes, yes
-from toolreel import ToolreelError
-from toolreel.loop import Decision, Injected, Toolbox, ToolError
+from toolreel import Injected, ToolError, ToolreelError
+from toolreel.loop import Decision, Toolbox
 from toolreel.testing import call, http_error
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import MODEL, error_of, execute, fates, outcomes, yes
-from toolreel import ToolreelError
-from toolreel.loop import Toolbox, ToolError
+from toolreel import ToolError, ToolreelError
+from toolreel.loop import Toolbox
 from toolreel.testing import ScriptedModel, call, reply
 from toolreel.tools.errors import explain
 

@@ -5,7 +5,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import execute, fates, outcomes
-from toolreel.loop import RecordId, Toolbox
+from toolreel import RecordId
+from toolreel.loop import Toolbox
 from toolreel.testing import call
 
 OrderId = Annotated[str, RecordId()]

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import toolreel
 from tests.collector.loop.kit import STYLES, Driven
-from toolreel.loop import ToolError, partial_result
+from toolreel import ToolError
+from toolreel.loop import partial_result
 from toolreel.testing import call, http_error, reply
 
 FAULTS = st.sampled_from(["none", "none", "refused", "crash before", "crash after", "hang"])

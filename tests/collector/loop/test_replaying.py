@@ -10,7 +10,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import Driven, config, cursor_of, outcomes, yes
-from toolreel.loop import Decision, Injected, RecordId, ToolError, budget
+from toolreel import Injected, RecordId, ToolError
+from toolreel.loop import Decision, budget
 from toolreel.state.tables import open_state
 from toolreel.testing import call, reply
 from toolreel_analysis import replay

@@ -14,8 +14,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import error_of, execute, fates
-from toolreel import ToolreelError
-from toolreel.loop import Injected, Toolbox
+from toolreel import Injected, ToolreelError
+from toolreel.loop import Toolbox
 from toolreel.testing import call
 
 read = toolreel.tool(side_effect="read")
