@@ -6,10 +6,12 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import toolreel
+from benchmarks.floor import Floor
 from benchmarks.harness import TOOLREEL, Row, best_of
 from benchmarks.text import prose
 from toolreel.testing import ScriptedModel, call
@@ -17,6 +19,7 @@ from toolreel_analysis import Traces, replay
 
 _MODEL = "claude-sonnet-5-6"
 _LINEAR = 13  # ten times the input may cost this many times as much
+_FLOOR = "The floor of recording"
 
 
 def measure(scale: float) -> list[Row]:
@@ -63,7 +66,7 @@ def _growth(folder: Path, scale: float) -> Iterator[Row]:
             toolreel.configure(store=store)
             timings.append({work: best_of(action, rounds=1) for work, action in case(store, size)})
         for work, ours in timings[2].items():
-            theirs, limit = timings[1][work], _LINEAR * large / usual / 10
+            theirs, limit = timings[1][work], None if work == _FLOOR else _LINEAR * large / usual / 10
             yield Row(
                 work=f"{work}, {large:,} {what}", ours=ours, unit="s", peer=f"{usual:,}", theirs=theirs, limit=limit
             )
@@ -104,7 +107,9 @@ def _large_result(store: Path, megabytes: int) -> Iterator[tuple[str, Callable[[
     chance = random.Random(1)
     text = "\n".join(prose(chance, 1000) for _ in range(megabytes * 1000))
     fetch = toolreel.tool(side_effect="read", name="fetch")(lambda: text)
-    return _through_every_reader(store, toolreel.entrypoint(run_id=lambda _: "r")(lambda: len(fetch())))
+    yield from _through_every_reader(store, toolreel.entrypoint(run_id=lambda _: "r")(lambda: len(fetch())))
+    with closing(Floor()) as floor:
+        yield _FLOOR, lambda: (floor.tool(lambda: text)(), floor.seal())
 
 
 def _many_tools(store: Path, count: int) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -126,15 +131,19 @@ def _many_tools(store: Path, count: int) -> Iterator[tuple[str, Callable[[], obj
 
 def _many_threads(store: Path, threads: int) -> Iterator[tuple[str, Callable[[], object]]]:
     chance = random.Random(1)
-    lookup = toolreel.tool(side_effect="read", name="lookup")(lambda at: prose(chance, 1000))
 
-    def work(_: int) -> None:
+    def lookup(at: int) -> str:
+        return prose(chance, 1000)
+
+    def work(traced: Callable[..., str]) -> None:
         with toolreel.run("worker"):
             for at in range(1000):
-                lookup(at)
+                traced(at=at)
 
-    def all_threads() -> None:
+    def all_threads(traced: Callable[..., str]) -> None:
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(work, range(threads)))
+            list(pool.map(work, [traced] * threads))
 
-    yield "Record 1,000 calls on each", all_threads
+    yield "Record 1,000 calls on each", partial(all_threads, toolreel.tool(side_effect="read")(lookup))
+    with closing(Floor()) as floor:
+        yield _FLOOR, partial(all_threads, floor.tool(lookup))

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import toolreel
+from benchmarks.floor import SEALING
 from benchmarks.harness import ROOT, Row, loopback_only, peer_python
 from benchmarks.text import prose
 from toolreel.testing import ScriptedModel, call
@@ -34,6 +35,17 @@ def _cpu(tracer: str, job: str, count: int) -> list[float]:
         return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
 
 
+def _floor(job: str, count: int) -> dict[str, float]:
+    """Microseconds per call for each step that no recorder with our guarantees can leave out."""
+    return json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.floor", job, str(count)], cwd=ROOT))
+
+
+def _floor_rows(ours: Row, steps: dict[str, float], *, in_detail: bool) -> Iterator[Row]:
+    yield Row(work="Its floor", ours=sum(steps.values()), unit="µs", peer=ours.peer, theirs=ours.theirs)
+    for step, cost in steps.items() if in_detail else ():
+        yield Row(work=f"Of the floor: {step}", ours=cost, unit="µs")
+
+
 def _tool_calls(scale: float) -> Iterator[Row]:
     count = int(5000 * scale)
     for job in ("sync", "async"):
@@ -42,7 +54,11 @@ def _tool_calls(scale: float) -> Iterator[Row]:
         for at, where in enumerate(("calling thread", "total")):
             theirs, best = min((timings[at], name) for name, timings in peers.items())
             work = f"Record a tool call, {job}, {where} CPU"
-            yield Row(work=work, ours=ours[at], unit="µs", peer=_NAMES.get(best, best), theirs=theirs, limit=0.5)
+            row = Row(work=work, ours=ours[at], unit="µs", peer=_NAMES.get(best, best), theirs=theirs, limit=0.5)
+            yield row
+            if where == "calling thread":
+                steps = {step: cost for step, cost in _floor(job, count).items() if step != SEALING}
+                yield from _floor_rows(row, steps, in_detail=job == "sync")
 
 
 def _model_calls(scale: float) -> Iterator[Row]:
@@ -53,10 +69,10 @@ def _model_calls(scale: float) -> Iterator[Row]:
             ours, *added = (total - bare for total in traced)
             theirs, best = min(zip(added, tracers[2:], strict=True))
             work = f"Record a model call, {messages} messages{', streamed' if kind == 'stream' else ''}, added CPU"
-            yield Row(work=work, ours=ours, unit="µs", peer=_NAMES[best], theirs=theirs, limit=1 / 3)
-            if (messages, kind) == (20, "create"):
-                floor = _cpu("middleware", f"{kind}:{messages}", int(count * scale))[1] - bare
-                yield Row(work="Of which a middleware that does nothing", ours=floor, unit="µs")
+            yield (row := Row(work=work, ours=ours, unit="µs", peer=_NAMES[best], theirs=theirs, limit=1 / 3))
+            if messages == 20:
+                steps = _floor(f"{kind}:{messages}", int(count * scale))
+                yield from _floor_rows(row, steps, in_detail=kind == "create")
 
 
 def _burst(folder: Path) -> Row:

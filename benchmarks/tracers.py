@@ -178,6 +178,14 @@ def model_calls(tracer: Tracer, count: int, *, messages: int, stream: bool) -> C
     return call_all
 
 
+def work_of(tracer: Tracer, job: str, count: int) -> Callable[[], object]:
+    """A job is `sync` or `async` for tool calls, and `create:N` or `stream:N` for model calls with N messages."""
+    kind, _, size = job.partition(":")
+    if size:
+        return model_calls(tracer, count, messages=int(size), stream=kind == "stream")
+    return tool_calls(tracer, count, use_async=kind == "async")
+
+
 class _Sink(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -191,11 +199,7 @@ def main(name: str, job: str, count: int) -> None:
     multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
     os.environ["OTEL_BSP_MAX_QUEUE_SIZE"] = str(10 * count + 2048)
     tracer = globals()[f"{name}_tracer"](f"http://127.0.0.1:{server.server_port}")
-    kind, _, size = job.partition(":")
-    if size:
-        work = model_calls(tracer, count, messages=int(size), stream=kind == "stream")
-    else:
-        work = tool_calls(tracer, count, use_async=kind == "async")
+    work = work_of(tracer, job, count)
     timings = []
     for _ in range(ROUNDS):
         thread, total = time.thread_time(), time.process_time()
