@@ -20,6 +20,8 @@ from toolreel.wire.dialect import (
 )
 
 _ESSENTIAL = ("type", "text", "id", "name", "input", "thinking", "signature", "data", "tool_use_id")
+_GROWING = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+_REPLACING = ("signature_delta", "compaction_delta")
 _FAILED = {"failed": True, "completed": False}
 _is_dict = dict.__instancecheck__
 
@@ -96,7 +98,12 @@ class AnthropicMessages:
                 case "content_block_delta":
                     deltas[event["index"]].append(event["delta"])
                 case "content_block_start":
-                    blocks[event["index"]] = event["content_block"]
+                    blocks[event["index"]] = block = event["content_block"]
+                    if block.get("type") == "fallback":
+                        message["model"] = block["to"]["model"]
+                case "content_block_stop" if event.get("incomplete"):  # a fallback block may take its index
+                    blocks.pop(event["index"], None)
+                    deltas.pop(event["index"], None)
                 case "message_start":
                     message = dict(event["message"])
                 case "message_delta":
@@ -117,13 +124,18 @@ def _completed(start: JsonObject, deltas: list[JsonObject]) -> JsonObject:
     block = dict(start)
     pieces: dict[str, list[str]] = defaultdict(list)
     for delta in deltas:
-        for field, value in delta.items():
-            if field == "citation":
-                block["citations"] = [*(block.get("citations") or []), value]
-            elif not isinstance(value, str):
-                block[field] = value
-            elif field != "type":
-                pieces[field].append(value)
+        if (field := _GROWING.get(kind := delta.get("type", ""))) is not None:
+            pieces[field].append(delta.get(field) or "")
+        elif kind == "citations_delta":
+            block["citations"] = [*(block.get("citations") or []), delta["citation"]]
+        elif kind in _REPLACING:
+            block |= delta | {"type": block["type"]}
+        else:  # a kind that is newer than this code
+            for field, value in delta.items():
+                if field != "type" and isinstance(value, str):
+                    pieces[field].append(value)
+                elif field != "type":
+                    block[field] = value
     if arguments := "".join(pieces.pop("partial_json", ())):
         block["input"] = parse_arguments(arguments)
     return block | {field: (block.get(field) or "") + "".join(texts) for field, texts in pieces.items()}

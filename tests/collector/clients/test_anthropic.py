@@ -278,3 +278,34 @@ def test_structured_output_is_parsed_and_recorded(traces):
 def test_anything_else_is_refused():
     with pytest.raises(toolreel.ToolreelError, match="Anthropic or OpenAI client, not str"):
         toolreel.instrument("client")
+
+
+def test_a_stream_adds_up_to_what_the_sdk_makes_of_it(traces):
+    thinking = {"type": "thinking_delta", "thinking": "Hm", "estimated_tokens": 64}
+    events = sse(
+        [
+            {"type": "compaction", "content": "old"},
+            {"type": "compaction_delta", "content": "new", "encrypted_content": "e"},
+        ],
+        [
+            {"type": "thinking", "thinking": "", "signature": ""},
+            *(thinking, thinking | {"estimated_tokens": None}),
+            *({"type": "signature_delta", "signature": it} for it in ("first", "last")),
+        ],
+        [{"type": "fallback", "from": {"model": MODEL}, "to": {"model": "claude-haiku-4-5"}}],
+        [{"type": "text", "text": ""}, {"type": "text_delta", "text": "Done"}],
+    )
+    at = next(at for at, event in enumerate(events) if event.get("index") == 2)
+    events[at:at] = [
+        {"type": "content_block_start", "index": 2, "content_block": call("refund") | {"id": "cut"}},
+        {"type": "content_block_delta", "index": 2, "delta": {"type": "input_json_delta", "partial_json": '{"a": 1'}},
+        {"type": "content_block_stop", "index": 2, "incomplete": True},
+    ]
+    client = client_for(lambda _: served(200, "text/event-stream", b"".join(map(format_event, events))))
+    with toolreel.run("chat", run_id="r"):
+        message = final_message(client.beta.messages, **ASK)
+    recording = traces.run("r")
+    [span] = recording.own("model")
+    assert recording.history.events(span) == events
+    assert recording.history.reply(span)[0]["content"] == [it.to_dict(exclude_none=True) for it in message.content]
+    assert (span.served_model, message.model, recording.own("tool")) == ("claude-haiku-4-5", "claude-haiku-4-5", [])
