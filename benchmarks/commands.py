@@ -35,8 +35,8 @@ def _seconds(*command: object, cwd: Path, rounds: int = 3) -> float:
 
 def _start_up(folder: Path) -> Iterator[Row]:
     seconds = partial(_seconds, cwd=folder)
-    imported = seconds(sys.executable, "-c", "import toolreel", rounds=9)
-    yield Row(work="`import toolreel`, with Python's start", ours=imported, unit="s", limit=0.1)
+    imported = seconds(sys.executable, "-c", "from toolreel import *", rounds=9)
+    yield Row(work="`import toolreel` and all its names, with Python's start", ours=imported, unit="s", limit=0.1)
     yield Row(work="`toolreel --help`", ours=seconds(*TOOLREEL, "--help", rounds=9), unit="s", limit=0.3)
     yield Row(work="`toolreel demo`", ours=seconds(*TOOLREEL, "demo", "--store", "traces", rounds=1), unit="s")
     cold = seconds("sh", "-c", 'rm -rf traces.analysis && exec "$@"', "sh", *TOOLREEL, "detect")
