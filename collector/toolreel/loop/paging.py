@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-import msgspec
-
 from toolreel.redaction.redactor import Redactor
-from toolreel.values.codec import Json, encode, loads
+from toolreel.values.codec import Json, encode, loads, with_spaces
 
 CURSOR_TOOL = "read_more"
 
@@ -81,4 +79,4 @@ def _splits_no_secret(text: str, at: int, redactor: Redactor) -> bool:
 
 
 def _json(value: Json) -> str:
-    return msgspec.json.format(encode(value), indent=0).decode()
+    return with_spaces(encode(value)).decode()

@@ -47,6 +47,7 @@ def take_up(run: Run, paused_run_id: str, call_id: str | None) -> Steps[JsonObje
 
     snapshot: JsonObject = loads((yield from outside("resume", take)))
     run.span.conversation_id, run.key_scope = snapshot["conversation_id"], snapshot["key_scope"]
+    run.transcript.thread_id = run.span.conversation_id
     run.tags |= snapshot["tags"]
     run.span.tags = run.redactor.json(encode(run.tags)).decode() if run.tags else None
     # An attempt of its own, so that it recognises the writes of an earlier resume that failed.

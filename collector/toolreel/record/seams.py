@@ -130,7 +130,6 @@ def flush() -> None:
             journal.flush()
 
 
-@atexit.register
 def shut_down() -> None:
     """Seal everything and forget the configuration."""
     global _live
@@ -143,10 +142,14 @@ def shut_down() -> None:
         del _journals[:-1]
 
 
-@atexit.register  # after `shut_down`, so that it runs first
-def _end_unread_streams() -> None:
+@atexit.register
+def _seal_at_exit() -> None:
+    """The configuration stays, for the application's own exit handlers that run after this one."""
     for stream in list(_live.recorder.streams) if _live else ():
         stream.end()
+    with faults.Guard("shutting down"):
+        for journal in _journals:
+            journal.close()
 
 
 def _default() -> Live:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-import msgspec
 import re2
 
 from toolreel.config import Config
@@ -14,7 +13,7 @@ from toolreel.errors import ToolreelError
 from toolreel.redaction.key import StoredKey
 from toolreel.redaction.known import EVERYWHERE, KnownSecrets, is_distinctive
 from toolreel.redaction.rules import BUILT_IN, PLACEHOLDER, SECRET_NAMES, Rule, is_ordinary
-from toolreel.values.codec import Json, encode, loads, mend
+from toolreel.values.codec import Json, encode, loads, mend, with_spaces
 from toolreel.values.plain import revive
 
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")  # no digits, so that no rule matches a placeholder
@@ -137,7 +136,7 @@ class Redactor:
                 return data
         except RecursionError:
             return self._replace(data)
-        return msgspec.json.format(encode(redacted), indent=0) if spaced else encode(redacted)
+        return with_spaces(encode(redacted)) if spaced else encode(redacted)
 
     def placeholder(self, kind: str, secret: str) -> str:
         code = hmac.digest(self._key(), mend(secret).encode(), "sha256").hex()[:14].translate(_LETTERS)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,6 +13,8 @@ JsonObject = dict[str, Any]
 encode_strict = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode_strict = msgspec.json.Decoder().decode
+with_spaces = partial(msgspec.json.format, indent=0)
+"""Encoded JSON, spaced as `json.dumps` does it."""
 
 
 def encode(value: Json) -> bytes:

@@ -16,7 +16,7 @@ from uuid import UUID
 
 import msgspec
 
-from toolreel.values.codec import Json, decode_strict, dumps, encode, encode_sorted, encode_strict, mend
+from toolreel.values.codec import Json, decode_strict, dumps, encode, encode_sorted, encode_strict, mend, with_spaces
 
 MAX_DEPTH = 100
 _MAX_INT = 10**300  # beyond this, JSON parsers read infinity and Python soon refuses to print the digits
@@ -98,7 +98,7 @@ def render_plain(value: object) -> tuple[str, bool] | None:
         return (value, False) if type(value) is str and value.isascii() else None
     try:
         if decode_strict(data := encode_strict(value)) == value:
-            return msgspec.json.format(data, indent=0).decode(), True
+            return with_spaces(data).decode(), True
     except Exception:  # whatever fails the round trip, by raising or by coming back changed, is walked
         pass
     return None
@@ -107,7 +107,7 @@ def render_plain(value: object) -> tuple[str, bool] | None:
 def render_walked(value: object) -> tuple[str, bool]:
     if isinstance(ready := plain(value), str):
         return ready, False
-    return msgspec.json.format(encode(ready), indent=0).decode(), True
+    return with_spaces(encode(ready)).decode(), True
 
 
 class _Walk:

@@ -14,7 +14,7 @@ import time_machine
 import toolreel
 from tests.support import MODEL, served, stored_text
 from toolreel.testing import ScriptedModel, call
-from toolreel_analysis import replay
+from toolreel_analysis import Traces, replay
 
 HI = [{"role": "user", "content": "Hi"}]
 ASK = {"model": MODEL, "max_tokens": 1000, "messages": HI}
@@ -124,3 +124,17 @@ def test_a_tool_use_outside_any_run_is_given_up_after_an_hour(traces, minutes, s
     with time_machine.travel(time.time() + minutes * 60):
         client.messages.create(**ASK)
     assert traces.tool_calls().select("outcome", "outcome_source").rows() == [("unanswered", source)]
+
+
+LAST_WORDS = """
+import atexit, sys, toolreel
+
+atexit.register(lambda: lookup())
+toolreel.configure(store=sys.argv[1])
+lookup = toolreel.tool(side_effect="read", name="lookup")(lambda: "found")
+"""
+
+
+def test_an_exit_handler_that_runs_after_ours_records_to_the_configured_store(tmp_path):
+    subprocess.run([sys.executable, "-c", LAST_WORDS, tmp_path / "chosen"], check=True)
+    assert Traces(tmp_path / "chosen").tool_calls()["result"].to_list() == ["found"]

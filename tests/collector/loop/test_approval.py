@@ -136,6 +136,13 @@ def test_another_process_resumes_with_the_real_arguments_and_not_the_redacted_on
     assert "horse" not in str(traces.rows("FROM spans") + traces.rows("FROM messages"))
 
 
+def test_a_resumed_run_shares_its_conversations_history(traces, shop):
+    Driven("sync", [call("refund", order="1")], shop[0]).run(run_id="t", conversation_id="chat")
+    toolreel.configure()  # as in another process, which has not seen the reply
+    Driven("sync", ["Done."], shop[0]).resume("t", approve=True)
+    assert traces.rows("SELECT thread_id FROM spans WHERE kind = 'model'") == [{"thread_id": "chat"}] * 2
+
+
 def test_another_agent_cannot_resume_a_run(shop):
     Driven("sync", [call("refund", order="1")], shop[0], name="support").run(run_id="t")
     with pytest.raises(ToolreelError, match="paused by the agent 'support'"):
