@@ -83,6 +83,7 @@ def bucket(endpoint):
     name = f"bucket-{secrets.token_hex(4)}"
     with closing(Session().create_client("s3")) as client:
         client.create_bucket(Bucket=name)
+        client.put_object(Bucket=name, Key="other", Body=b"SeaweedFS may need two tries at a bucket's first object")
     return f"s3://{name}/team/traces"
 
 

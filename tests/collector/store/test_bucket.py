@@ -68,9 +68,10 @@ def forwarding(port, endpoint):
 def test_recording_queries_detection_replay_and_upkeep(bucket, cli, tmp_path):
     toolreel.configure(store=bucket)
     chat = Chat("chat")
-    for run_id in ("first", "second"):
-        chat.say(run_id, f"about {run_id}")
-        toolreel.flush()
+    with seams.live().journal.sealing:  # or an upload in the background might split a run's files
+        for run_id in ("first", "second"):
+            chat.say(run_id, f"about {run_id}")
+            toolreel.flush()
     seams.shut_down()
     shutil.rmtree(Store(bucket).root)
 
