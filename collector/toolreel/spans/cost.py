@@ -2,7 +2,7 @@
 
 import operator
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from toolreel.spans.span import Span
@@ -45,6 +45,7 @@ def cost_of(model: str | None, usage: Usage, *, started_at: int | None = None) -
     return round((flat + sum(map(operator.mul, rates, counts))) * 1e10) / 1e10
 
 
+@cache
 def load_prices() -> None:
     """Load the price list now, which takes half a second, so that no model call waits for it."""
     from genai_prices import data_snapshot
