@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from toolreel.loop.toolbox import Toolbox, ToolLike
+from toolreel.spans.inference import words_of
 from toolreel.testing.apis.anthropic_messages import previous_id
 from toolreel.testing.model import ScriptedModel
 from toolreel.testing.wire import Json
@@ -21,9 +22,7 @@ TOO_MANY = 20
 _VAGUE = re.compile(
     "a|action|api|call|command|data|db|do|endpoint|exec|execute|fetch|func|function|generic|get|handle|handler|helper|"
     "http|info|invoke|it|make|my|operation|perform|process|query|request|run|send|stuff|task|thing|tool|util",
-    re.IGNORECASE,
 )
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def interfaces_of(tools: "Tools") -> list["Interface"]:
@@ -75,7 +74,7 @@ def assert_tools_sent(sent: ScriptedModel | Iterable[Json], tools: "Tools") -> N
 
 
 def _problems(tool: "Interface") -> Iterable[str]:
-    if all(_VAGUE.fullmatch(word) for word in _WORDS.findall(tool.name)):
+    if all(_VAGUE.fullmatch(word) for word in words_of(tool.name)):
         yield "the name is generic. Name it for the one thing that it does, such as search_orders."
     if not tool.description:
         yield "it has no description. Say in its docstring what it is for."

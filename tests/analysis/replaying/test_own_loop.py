@@ -11,7 +11,7 @@ import pytest
 
 import toolreel
 from tests.analysis.replaying.shop import MODEL
-from toolreel.loop import Verbatim
+from toolreel.loop.verbatim import Verbatim
 from toolreel.testing import ScriptedModel, call
 from toolreel_analysis import Fork, replay
 from toolreel_analysis.replaying import replay_recording

@@ -8,8 +8,8 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import STYLES, Driven, execute, fates, outcomes, yes
-from toolreel import ToolreelError
-from toolreel.loop import Injected, RecordId, Toolbox, ToolError
+from toolreel import Injected, RecordId, ToolError, ToolreelError
+from toolreel.loop import Toolbox
 from toolreel.testing import call
 
 pytest.importorskip("mcp", reason="the mcp extra is not installed")
