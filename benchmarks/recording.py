@@ -65,7 +65,9 @@ def _model_calls(scale: float) -> Iterator[Row]:
     for messages, count in ((20, 240), (200, 60)):
         for kind in ("create", "stream"):
             tracers = ("bare", "toolreel", "openllmetry", "sdk")
-            bare, *traced = (_cpu(name, f"{kind}:{messages}", int(count * scale))[1] for name in tracers)
+            # These are differences between processes, so one busy moment would decide them.
+            passes = [[_cpu(name, f"{kind}:{messages}", int(count * scale))[1] for name in tracers] for _ in range(3)]
+            bare, *traced = map(min, zip(*passes, strict=True))
             ours, *added = (total - bare for total in traced)
             theirs, best = min(zip(added, tracers[2:], strict=True))
             work = f"Record a model call, {messages} messages{', streamed' if kind == 'stream' else ''}, added CPU"
