@@ -4,9 +4,8 @@ from toolreel.loop.agent import Agent, AsyncAgent
 from toolreel.loop.approval import ApprovalRequest, Decision
 from toolreel.loop.results import RunResult, TextDelta, ToolAnswered, partial_result
 from toolreel.loop.toolbox import Toolbox
-from toolreel.loop.verbatim import Verbatim
 from toolreel.tools.errors import ToolError
-from toolreel.tools.markers import Injected, RecordId
+from toolreel.tools.markers import Injected
 
 __all__ = [
     "Agent",
@@ -14,12 +13,10 @@ __all__ = [
     "AsyncAgent",
     "Decision",
     "Injected",
-    "RecordId",
     "RunResult",
     "TextDelta",
     "ToolAnswered",
     "ToolError",
     "Toolbox",
-    "Verbatim",
     "partial_result",
 ]
