@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,8 +12,6 @@ JsonObject = dict[str, Any]
 encode_strict = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode_strict = msgspec.json.Decoder().decode
-with_spaces = partial(msgspec.json.format, indent=0)
-"""Encoded JSON, spaced as `json.dumps` does it."""
 
 
 def encode(value: Json) -> bytes:
@@ -31,6 +28,11 @@ def encode_sorted(value: Json) -> bytes:
         return _encode_sorted(value)
     except (UnicodeEncodeError, TypeError):  # a lone surrogate, or a key that is a number
         return _encode_sorted(loads(encode(value)))
+
+
+def with_spaces(data: bytes) -> bytes:
+    """Encoded JSON, spaced as `json.dumps` does it."""
+    return msgspec.json.format(data, indent=0)
 
 
 def dumps(value: Json) -> str:
