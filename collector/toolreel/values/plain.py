@@ -94,9 +94,9 @@ def render_plain(value: object) -> tuple[str, bool] | None:
 
     A round trip that gives an equal value shows so faster than a walk in Python can.
     """
-    if isinstance(value, str):
-        return (value, False) if type(value) is str and value.isascii() else None
     try:
+        if isinstance(value, str):
+            return (value, False) if type(value) is str and value.isascii() else None
         if decode_strict(data := encode_strict(value)) == value:
             return with_spaces(data).decode(), True
     except Exception:  # whatever fails the round trip, by raising or by coming back changed, is walked

@@ -21,8 +21,8 @@ _CONTAINERS = (dict, list, tuple, set, frozenset)
 
 
 def shape_of(value: object) -> Json:
-    """None if JSON keeps all of it, or if it contains itself."""
-    with suppress(RecursionError):
+    """None if JSON keeps all of it, if it contains itself, or if the application's own code fails on a look inside."""
+    with suppress(Exception):
         return _shape(value, 0) if isinstance(value, _CONTAINERS) else None
     return None
 

@@ -205,3 +205,25 @@ def test_closing_an_abandoned_generator_leaves_the_current_run_alone(traces):
         left.close()
         look("after")
     assert calls_by_run(traces) == [("current", "after")]
+
+
+class Unbound:
+    """A web framework's proxy, outside its request."""
+
+    @property
+    def __class__(self):
+        raise RuntimeError("working outside of a request")
+
+
+class Closed(dict):
+    def values(self):
+        raise RuntimeError("the cursor is closed")
+
+
+@pytest.mark.parametrize(
+    "make", [Unbound, lambda: [Unbound()], lambda: Closed(a=1, b=b"")], ids=["proxy", "in", "dict"]
+)
+def test_a_value_that_resists_inspection_is_recorded_and_passes_through(traces, make):
+    value = make()
+    assert toolreel.entrypoint(lambda given: look(given))(value) is value  # noqa: PLW0108 (it is the entrypoint)
+    assert traces.runs()["status"].to_list() == traces.tool_calls()["outcome"].to_list() == ["ok"]
