@@ -51,11 +51,12 @@ class Run:
         self.parent = parent
         self.implicit = source == "implicit"
         self.ended = False
+        self.ending_thread: int | None = None
         self.pid = os.getpid()
         self.steps = itertools.count(1)
         self.streams: set[StreamTee] = set()
-        self.called_late: frozenset[str | None] = frozenset()
-        """The tools, and None for the model, that were called just after it ended."""
+        self.called_late: frozenset[tuple[str | None, bool]] = frozenset()
+        """The tools, and None for the model, that were called just after it ended, and whether on another thread."""
         started_at = now() if timed else None
         self._seq = itertools.count((started_at or 0) + 1)
         self._children = itertools.count(1)

@@ -1,6 +1,7 @@
 """Marking a run: the block behind `run` and `entrypoint`."""
 
 import os
+import threading
 import time
 from collections.abc import Mapping
 from types import TracebackType
@@ -60,7 +61,8 @@ class RunBlock:
 
     def returned(self, value: object) -> None:
         """Record what the run returned."""
-        keep_result(self.run.span, value)
+        with _guard:
+            keep_result(self.run.span, value)
 
     def enter(self) -> None:
         """Make this the current run. A generator does so each time that it resumes."""
@@ -92,7 +94,7 @@ class RunBlock:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.leave()
         run, span = self.run, self.run.span
-        run.ended = True
+        run.ended, run.ending_thread = True, threading.get_ident()
         if current_scope() is None:
             scope.set(self._inside)  # an ended run counts as none, but a late call can find it
         if run.pid != os.getpid():  # forked inside the block: the parent writes it

@@ -108,3 +108,19 @@ def test_a_run_that_follows_is_left_to_its_own_replay(shop, traces):
     result = replay(traces, "ticket", app=app)
     assert result.verdict == "same"
     assert "is not checked" in result.notes[0]
+
+
+def test_a_habit_of_the_code_around_a_run_hides_nothing_on_its_threads(traces):
+    shop, work = Shop(), []
+
+    @toolreel.entrypoint(run_id="ticket")
+    def handle(ticket):
+        for thread in work:
+            thread.start()
+            thread.join()
+
+    handle("late")
+    notify(shop)
+    work.append(threading.Thread(target=notify, args=[shop]))
+    result = replay(traces, "late", app=handle)
+    assert (result.verdict, [(it.change, it.tool) for it in result.effects]) == ("diverged", [("added", "email")])

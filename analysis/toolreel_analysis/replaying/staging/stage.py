@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from toolreel.config import Config
-from toolreel.record.late import AFTER_RUN
+from toolreel.record.late import AFTER_RUN, ELSEWHERE
 from toolreel.record.run import Run
 from toolreel.record.scope import scope
+from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
 from toolreel.store.records import MemorySink
 from toolreel.values.codec import dumps
@@ -113,14 +114,14 @@ class Stage:
 
     def _is_beyond_run(self, live: Span) -> bool:
         """Whether a call is one that the recorded run was followed by too, or one that it could not have known of."""
-        is_habit = live.kind != "value" and any(
-            mark.arguments == dumps(live.tool) for mark in self.tape.values[AFTER_RUN]
-        )
         around = scope.get()
-        if around is not None and around.run.id in self.lanes:
-            # Answers come at once, so a thread may overtake the end of the run that left it behind.
-            return is_habit and (around.run.ended or threading.get_ident() != self._thread)
-        return bool(self.outermost) and all(run.ended for run in self.outermost)
+        if around is None or around.run.id not in self.lanes:
+            return bool(self.outermost) and all(run.ended for run in self.outermost)
+        marks = [it for it in self.tape.values[AFTER_RUN] if live.kind != "value" and it.arguments == dumps(live.tool)]
+        if around.run.ended:
+            return bool(marks)
+        # Answers come at once, so a thread may overtake the end of the run that left it behind.
+        return threading.get_ident() != self._thread and any(attributes_of(it).get(ELSEWHERE) for it in marks)
 
     def _check_order(self, span: Span) -> None:
         """Within one thread or task, a write may not change places with another write or with a model call."""
