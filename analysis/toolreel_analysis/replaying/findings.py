@@ -1,6 +1,5 @@
 """Which findings a replay gained and lost."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -16,23 +15,14 @@ _Findings = dict[tuple[str, str | None], str]
 
 
 def compare_findings(replays: Sequence[tuple[Recording, ReplayResult]], config: Config, *, attempt: int | None) -> None:
-    """Fill in the results' findings. The detectors run once over all the runs, which costs hardly more than one."""
+    """Fill in the results' findings. The detectors take all the runs at once, which costs hardly more than one."""
     changed = [(recording, result) for recording, result in replays if may_differ(result)]
     if not changed:
         return
-    from toolreel_analysis.detect import findings_of
-
-    records: list[Record] = []
-    for number, (recording, result) in enumerate(changed):
-        assert result.recording is not None
-        records += [*recording.entries, *_apart(attempt_of(recording, attempt), f"{number}:before")]
-        records += [*result.recording.entries, *_apart(result.recording.spans, f"{number}:after")]
-    found: dict[str, _Findings] = defaultdict(dict)
-    for finding in findings_of(records, config):
-        side = finding["run_id"].partition("/")[0]
-        found[side].setdefault((finding["detector"], finding["tool"]), f"{finding['detector']}: {finding['summary']}")
-    for number, (_, result) in enumerate(changed):
-        before, after = found[f"{number}:before"], found[f"{number}:after"]
+    # Judged together, a run would count as a repeat of its own recording, or as its agent's later request.
+    recorded = _findings([(it.entries, attempt_of(it, attempt)) for it, _ in changed], config)
+    replayed = _findings([(it.recording.entries, it.recording.spans) for _, it in changed if it.recording], config)
+    for (_, result), before, after in zip(changed, recorded, replayed, strict=True):
         result.findings_appeared = [text for key, text in after.items() if key not in before]
         if result.complete:
             result.findings_gone = [text for key, text in before.items() if key not in after]
@@ -42,6 +32,18 @@ def may_differ(result: ReplayResult) -> bool:
     """A run that was stopped at its first difference has done nothing new to find."""
     went_on = result.ending != "stopped" or result.mode not in ("strict", "tolerant")
     return result.verdict == "diverged" and result.recording is not None and went_on
+
+
+def _findings(runs: Sequence[tuple[Iterable[Record], Iterable[Span]]], config: Config) -> list[_Findings]:
+    """Those of each run, which is given as its history and its spans."""
+    from toolreel_analysis.detect import findings_of
+
+    records = [it for number, (entries, spans) in enumerate(runs) for it in (*entries, *_apart(spans, str(number)))]
+    found: list[_Findings] = [{} for _ in runs]
+    for finding in findings_of(records, config):
+        own = found[int(finding["run_id"].partition("/")[0])]
+        own.setdefault((finding["detector"], finding["tool"]), f"{finding['detector']}: {finding['summary']}")
+    return found
 
 
 def _apart(spans: Iterable[Span], label: str) -> list[Span]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import toolreel
 from tests.analysis.replaying.shop import MODEL, TICKET, Shop
 from toolreel import ToolreelError
 from toolreel.testing import call
@@ -183,3 +184,17 @@ def test_guards_would_have_ended_a_loop(traces):
     assert replay(traces, "ticket", guards=True).stopped == [
         "step 6: the model call: past the default of 5 steps a turn"
     ]
+
+
+def test_a_replay_is_not_taken_for_a_repeat_of_its_own_recording(traces):
+    shop = Shop()
+    shop.definitions[0]["input_schema"] = {"type": "object", "properties": {"order_id": {"type": "string"}}}
+
+    @toolreel.entrypoint(run_id="ticket", tags={"customer": "customer"})
+    def handle(ticket, customer):
+        return shop.loop("Refund order 1042.")
+
+    handle("tagged", "c-41")
+    shop.system = "You help clients."
+    result = replay(traces, "tagged", app=handle, keep_going=True)
+    assert (result.verdict, result.findings_appeared, result.findings_gone) == ("diverged", [], [])
