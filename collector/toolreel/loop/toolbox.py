@@ -126,7 +126,7 @@ class Toolbox:
             if current is None or (effect == "external" and current.run.key_scope is None):
                 raise ToolreelError(
                     f"{tool.name} is a tool of the class {effect}, so its run needs an id that a retry would have too. "
-                    "Pass run_id= or conversation_id= to the agent, or to a `with toolreel.run(...)` around the loop."
+                    "Pass run_id= or conversation_id= to the agent, to @entrypoint, or to a `with toolreel.run(...)`."
                 )
 
     def _answer(self, content: Any, messages: Sequence[Any], inject: Mapping[str, object] | None) -> Steps[list[Any]]:

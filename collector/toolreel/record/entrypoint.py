@@ -82,6 +82,7 @@ def entrypoint(
 
         wrapper = functools.wraps(function)(_wrapper_for(function, open_block))
         wrapper.__dict__["toolreel_entrypoint"] = name or function.__name__
+        wrapper.__dict__["toolreel_run_id"] = None if run_id in left_out else run_id
         return wrapper
 
     return decorate if function is None else decorate(function)

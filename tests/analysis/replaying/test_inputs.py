@@ -252,3 +252,18 @@ def test_a_password_that_the_user_typed_matches_before_and_after_the_call_that_n
 def test_an_id_that_was_not_recorded_gets_a_hint(traces):
     shop = prompting(lambda: f"Request {uuid.uuid4()}.")
     assert "determinism.uuid4()" in replay(traces, "ticket", app=shop.handle).notes[0]
+
+
+def test_a_parameter_that_was_added_for_the_run_id_gets_the_recorded_id(traces):
+    def handle(question):
+        return question.upper()
+
+    toolreel.entrypoint(handle)("hi")
+    [run_id], given = traces.runs()["run_id"], []
+
+    @toolreel.entrypoint(name="handle", run_id="ticket")
+    def with_an_id(ticket, question):
+        given.append(ticket)
+        return handle(question)
+
+    assert (replay(traces, run_id, app=with_an_id).verdict, given) == ("same", [run_id])

@@ -134,6 +134,9 @@ def _invocation(app: App, start: Span | None, tape: Tape, given: Mapping[str, ob
     spare = [name for name in recorded if name not in parameters]
     if len(missing) == len(spare) == 1 and start is not None and start.source == "entrypoint":  # it was renamed
         arguments[missing.pop()] = arguments.pop(spare[0])
+    if start is not None and (id_parameter := getattr(function, "toolreel_run_id", None)) in missing:
+        missing.remove(id_parameter)  # it was added since, as a Toolbox with an external tool asks
+        arguments[id_parameter] = start.run_id
     return Invocation(function, signature, arguments, missing)
 
 
