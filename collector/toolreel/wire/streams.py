@@ -11,7 +11,7 @@ from toolreel.values.codec import Json, JsonObject, encode, loads
 from toolreel.wire.dialect import Dialect, Fragment
 
 _DATA = re.compile(rb"\ndata: ?(.*)")
-_LAST_DATA = re.compile(rb"\ndata: ?(.+)\n(?=\n)")
+_LAST_DATA = re.compile(rb"\ndata: ?+(.+)\n(?=\n)")
 
 
 def parse_events(data: bytes) -> list[Json]:
