@@ -7,8 +7,7 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import STYLES, Driven, config, error_of, eventually, execute, fates, outcomes, yes
-from toolreel import ToolreelError
-from toolreel.loop import Toolbox, ToolError
+from toolreel import Toolbox, ToolError, ToolreelError
 from toolreel.state import settle_write, writes_in_doubt
 from toolreel.testing import call
 

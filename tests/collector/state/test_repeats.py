@@ -6,7 +6,7 @@ import pytest
 
 import toolreel
 from tests.collector.loop.kit import Driven, config, eventually, execute, fates, outcomes, yes
-from toolreel.loop import Injected, Toolbox
+from toolreel import Injected, Toolbox
 from toolreel.state import erase_runs
 from toolreel.state.tables import open_state
 from toolreel.testing import call
