@@ -119,7 +119,8 @@ class HistoryWriter:
 
     def _message(self, message: JsonObject, ordered: bytes) -> Entry:
         key, body = hash(ordered), self._encode(message, len(ordered))
-        if self._redactor.json(body) is not body:
+        refers = len(body) != len(ordered)
+        if self._redactor.json(body) is not body or (refers and self._redactor.remembers_any_in(ordered)):
             ordered = encode_sorted(message := loads(self._redactor.json(encode(message))))
             body = self._encode(message, len(ordered))
         self._fresh[key] = address = digest(ordered)

@@ -98,6 +98,10 @@ class Redactor:
             return True
         return self._here.occur_in(data) if self._here.spellings else False
 
+    def remembers_any_in(self, data: bytes) -> bool:
+        """`suspects`, for what the rules have been over already: only a secret that was learnt since can be left."""
+        return any(known.occur_in(data) for known in (self._everywhere, self._here) if known.spellings)
+
     def clears(self, *texts: str | None) -> bool:
         """True if there is surely nothing to replace in any of these texts or JSON. It costs one scan for them all."""
         try:
@@ -245,7 +249,7 @@ class Redactor:
 
 class _Trusting(Redactor):
     _has_own_rules = False
-    _everywhere = KnownSecrets()
+    _everywhere = _here = KnownSecrets()
 
     def suspects(self, data: bytes) -> bool:
         return False

@@ -267,3 +267,17 @@ def test_a_parameter_that_was_added_for_the_run_id_gets_the_recorded_id(traces):
         return handle(question)
 
     assert (replay(traces, run_id, app=with_an_id).verdict, given) == ("same", [run_id])
+
+
+def test_a_long_result_that_comes_again_hides_a_secret_that_was_named_meanwhile(traces):
+    read = call("read_notes")
+    shop = Shop([read, call("log_in", password="tulip-mist-4417"), read, "Done."])
+    shop.tools |= {
+        "read_notes": toolreel.tool(side_effect="read", name="read_notes")(lambda: ["Use tulip-mist-4417."] * 20),
+        "log_in": toolreel.tool(side_effect="read", name="log_in")(lambda password: "in"),
+    }
+    shop.record()
+    run = traces.run("ticket")
+    last = run.history.request([span for span in run.spans if span.kind == "model"][-1])
+    assert "tulip" not in str(last.messages[-1])
+    assert replay(traces, "ticket", app=shop.handle).verdict == "same"
