@@ -51,6 +51,8 @@ def _draw_run(site: Site) -> None:
     with st.container(key="card-pin"):
         part("card_title", "Keep it as a test")
         part("remark", "Save the file in tests/pins, where pytest runs it. Personal data is replaced.")
+        if app is None:
+            part("remark", "Name the code that it tests with toolreel_app = MODULE:FUNCTION in pytest's settings.")
         is_short = run["model_calls"] + run["tool_calls"] <= _MOST_CALLS_PINNED_UNASKED
         if is_short or st.toggle("Make the file, which is slow for so long a run"):
             _draw_pin(traces, run["run_id"], app)
