@@ -50,5 +50,4 @@ def _known_runs(traces: Traces) -> dict[str, str | None]:
     snapshot = traces.snapshot()
     if snapshot.files["spans"] or snapshot.unsealed["spans"]:
         return dict(traces.tuples(_KNOWN_RUNS))
-    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]  # only queries need it, but pyarrow would load it
     return {}
