@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
@@ -38,8 +39,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     skipped: dict[str, str]
     """Why each detector that did not run was skipped."""
     running: list[str]
-    sizes: list[int]
-    """Of the two files, which tells one that a crash cut short."""
+    checksums: list[int]
+    """Of the two files, which tells one that is damaged, or that a crash cut short."""
 
 
 class Cache:
@@ -77,7 +78,7 @@ class Cache:
                 connection.register("_shard", found.to_reader().__arrow_c_stream__())
                 connection.execute("INSERT INTO _found FROM _shard")
             self._write_tables(connection)
-        manifest = Manifest(data=data, rules=rules, skipped=skipped, running=running, sizes=self._sizes())
+        manifest = Manifest(data=data, rules=rules, skipped=skipped, running=running, checksums=self._checksums())
         self._manifest.touch(mode=0o600)
         self._manifest.write_bytes(msgspec.json.encode(manifest))
         return manifest
@@ -89,12 +90,12 @@ class Cache:
     def _read_manifest(self) -> Manifest | None:
         try:
             manifest = msgspec.json.decode(self._manifest.read_bytes(), type=Manifest)
-            return manifest if manifest.sizes == self._sizes() else None
-        except (FileNotFoundError, msgspec.DecodeError):
+            return manifest if manifest.checksums == self._checksums() else None
+        except (FileNotFoundError, ValueError):
             return None
 
-    def _sizes(self) -> list[int]:
-        return [file.stat().st_size for file in (self.findings, self._survey)]
+    def _checksums(self) -> list[int]:
+        return [crc32(file.read_bytes()) for file in (self.findings, self._survey)]
 
     def _write_tables(self, connection: Connection) -> None:
         self.clear()
@@ -137,7 +138,9 @@ def versions(snapshot: Snapshot, config: Config, detectors: list[Detector]) -> t
 def _code_digest() -> str:
     package = Path(__file__).parent
     sources = [*package.rglob("*.*"), package.parent / "traces" / "views.sql"]
-    return digest(b"".join(path.read_bytes() for path in sorted(sources) if path.suffix in (".py", ".sql", ".toml")))
+    return digest(
+        b"".join(path.read_bytes() for path in sorted(sources) if path.suffix in (".py", ".sql", ".toml", ".npz"))
+    )
 
 
 def _digest(value: object) -> str:

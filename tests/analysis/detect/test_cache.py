@@ -8,6 +8,7 @@ import pytest
 
 import toolreel
 from tests.analysis.detect.stories import MINUTE, NOON, did, save, story
+from tests.collector.store.support import flipped
 from toolreel.errors import ToolreelError
 from toolreel_analysis import Traces
 from toolreel_analysis.detect import detect, erase_runs, mark, survey
@@ -120,6 +121,15 @@ def test_a_cache_cut_short_is_rebuilt(filled, name):
     findings = judge(filled)[1]
     os.truncate(cache_folder(Traces(filled).config) / name, 10)
     assert judge(filled)[1] == findings
+
+
+@pytest.mark.parametrize("name", ["findings.parquet", "survey.parquet"])
+def test_a_cache_with_one_changed_bit_is_rebuilt(filled, name):
+    findings = judge(filled)[1]
+    file = cache_folder(Traces(filled).config) / name
+    file.write_bytes(damaged := flipped(file.read_bytes(), 40))
+    assert judge(filled)[1] == findings
+    assert file.read_bytes() != damaged
 
 
 def test_where_no_cache_can_be_written_nothing_is(filled, tmp_path):
