@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from toolreel import faults
@@ -34,7 +34,7 @@ class Caretaker:
         self._journal, self._store = journal, journal.store
         self._thread: threading.Thread | None = None
         self._woken = threading.Event()
-        self._finished = False
+        self._finished = self._has_asked = False
         self._interval = 0.0 if self._store.remote else SEAL_SECONDS
         self._next_seal = self._next_tidy = self._next_try = 0.0
         self._synced: tuple[object, int] = (None, 0)
@@ -55,7 +55,7 @@ class Caretaker:
 
     def flush(self) -> None:
         if self._journal.check() is not None:
-            self._follow_epoch()
+            self._follow(self._epoch())
             self._seal(self._journal.rotate())
         self._grown |= seal_dead_writers(self._store)
         self._tidy()
@@ -86,15 +86,16 @@ class Caretaker:
         while not self._finished:
             self._woken.wait(TICK_SECONDS)
             self._woken.clear()
-            with faults.Guard("sealing the journal"), self._journal.sealing:
-                if not self._finished:
-                    self._tick()
+            with faults.Guard("sealing the journal"):
+                if self._sync() and time.monotonic() >= self._next_try:
+                    self._try_sealing()
 
-    def _tick(self) -> None:
+    def _sync(self) -> bool:
+        """Returns whether there is a journal to look after."""
         journal = self._journal
-        with journal.appending:
-            if (writer := journal.check()) is None:
-                return
+        with journal.sealing, journal.appending:
+            if self._finished or (writer := journal.check()) is None:
+                return False
             journal.tally.save()
             position = (segment := writer.segment, writer.size)
         if position != self._synced:
@@ -102,17 +103,26 @@ class Caretaker:
                 sync(segment)
                 sync(writer.folder)
             self._synced = position
-        if time.monotonic() >= self._next_try:
-            try:
-                self._seal_what_is_due(writer)
-            except Exception:
-                self._next_try = time.monotonic() + _RETRY_SECONDS
-                raise
+        return True
 
-    def _seal_what_is_due(self, writer: Writer) -> None:
-        self._follow_epoch()  # before rotating, so that an outage does not leave a segment for each try
+    def _try_sealing(self) -> None:
+        """The epoch is asked for first and with no lock, so that an outage holds up no fork and rotates no segment."""
+        journal = self._journal
+        try:
+            with nullcontext() if self._has_asked else journal.sealing:  # a fork must wait for the client's imports
+                self._has_asked = True
+                epoch = self._epoch()
+            with journal.sealing:
+                if not self._finished:
+                    self._follow(epoch)
+                    self._seal_what_is_due()
+        except Exception:
+            self._next_try = time.monotonic() + _RETRY_SECONDS
+            raise
+
+    def _seal_what_is_due(self) -> None:
         if time.monotonic() < self._next_seal:
-            self._seal(writer)
+            self._seal(self._journal.check())
         else:
             self._seal(self._journal.rotate())
             self._next_seal = time.monotonic() + self._interval
@@ -131,9 +141,9 @@ class Caretaker:
         """Refuses a newer format. A bucket's store is created here, since no append may wait for the network."""
         return self._store.epoch() or (self._store.begin_epoch() if self._store.remote else "")
 
-    def _follow_epoch(self) -> None:
+    def _follow(self, epoch: str) -> None:
         """Answer a prune on another machine: see `roll`."""
-        epoch, journal = self._epoch(), self._journal
+        journal = self._journal
         if not self._store.remote or (writer := journal.check()) is None:
             return
         if self._answered == (current := (writer.folder.name, epoch)):

@@ -121,6 +121,30 @@ def test_a_writer_catches_up_after_an_outage(bucket, endpoint, elsewhere):
     assert losses(Store(bucket)).faults["flushing"] == 1
 
 
+def test_a_bucket_that_stops_answering_holds_up_no_fork(bucket, elsewhere):
+    script = """
+        import threading
+        from toolreel.record import seams
+        from toolreel.store.layout import Store
+
+        def hang(**_):
+            asked.set()
+            threading.Event().wait()
+
+        note("a")
+        while not Store(sys.argv[1]).listing(["spans"]):
+            time.sleep(0.05)
+        asked, journal = threading.Event(), seams.live().journal
+        with journal.sealing:
+            journal.store.objects._client().meta.events.register("before-send.s3.GetObject", hang)
+        asked.wait()
+        if os.fork():
+            print("forked", flush=True)
+        os._exit(0)
+    """
+    assert run_application(bucket, script, wrapper=elsewhere) == "forked\n"
+
+
 def test_a_time_filter_fetches_only_its_partitions(bucket, monkeypatch):
     for day in range(3):
         write_files(bucket, str(day), at=NOON + day * DAY)
