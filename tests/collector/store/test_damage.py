@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import toolreel
 from tests.collector.store.support import Chat, files, flipped, notes, write_files
 from toolreel.record import seams
 from toolreel.store import snapshot
@@ -48,6 +49,14 @@ def test_a_query_names_the_damaged_file_and_reads_the_rest(traces, victim, harm)
     victim.write_bytes(whole)
     assert len(traces.tool_calls()) == 3
     assert not notices(traces.store)
+
+
+def test_a_replay_names_a_file_that_only_its_workers_read(store, cli):
+    Chat().say("run", "parcels")
+    toolreel.flush()
+    [file] = files(store, "history")
+    file.write_bytes(flipped(file.read_bytes(), 40))
+    assert cli("replay", status=None).stderr.count(str(file)) == 1
 
 
 @pytest.mark.parametrize("verb", ["runs", "detect"])

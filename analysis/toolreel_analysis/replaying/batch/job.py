@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
+from toolreel.store.objects import Stat
 from toolreel.workers import Lost, Worker
 from toolreel_analysis.replaying.options import Options
 from toolreel_analysis.replaying.result import ReplayResult
@@ -26,6 +27,16 @@ class Chunk(NamedTuple):
     """Its share of what is left to spend."""
 
 
+class Played(NamedTuple):
+    results: list[ReplayResult]
+    damaged: dict[str, Stat]
+    """The files that a worker left out. It reads more of each than its parent did, so it may be the first to know."""
+
+
+Message = str | ReplayResult | dict[str, Stat]
+"""From a worker: a run has begun, it has ended, or these files are damaged."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """A picklable function of a chunk. It may be called on any thread, or on any node that has the store."""
@@ -36,25 +47,26 @@ class Job:
     options: Options
     timeout: float
 
-    def __call__(self, chunk: Chunk) -> list[ReplayResult]:
+    def __call__(self, chunk: Chunk) -> Played:
         results: dict[str, ReplayResult] = {}
+        damaged: dict[str, Stat] = {}
         while waiting := [run_id for run_id in chunk.run_ids if run_id not in results]:
-            self._supervise(chunk._replace(run_ids=waiting), results)
-        return [results[run_id] for run_id in chunk.run_ids]
+            self._supervise(chunk._replace(run_ids=waiting), results, damaged)
+        return Played([results[run_id] for run_id in chunk.run_ids], damaged)
 
-    def here(self, traces: Traces, chunk: Chunk) -> list[ReplayResult]:
+    def here(self, traces: Traces, chunk: Chunk) -> Played:
         """The same in this process, with no protection from a crash or a hang."""
         from toolreel_analysis.replaying.batch.playing import play
 
         messages = play(self, chunk, traces)
-        return list({it.run_id: it for it in messages if isinstance(it, ReplayResult)}.values())
+        return Played(list({it.run_id: it for it in messages if isinstance(it, ReplayResult)}.values()), {})
 
     def close(self) -> None:
         """End this process's workers for the job."""
         for worker in _workers.pop(self.id, ()):
             worker.close()
 
-    def _supervise(self, chunk: Chunk, results: dict[str, ReplayResult]) -> None:
+    def _supervise(self, chunk: Chunk, results: dict[str, ReplayResult], damaged: dict[str, Stat]) -> None:
         if (previous := getattr(_thread, "job", None)) is None or previous.id != self.id:
             if previous is not None:  # on a cluster, nobody says when a job is over
                 previous.close()
@@ -71,6 +83,8 @@ class Job:
                 begun = message if isinstance(message, str) else None
                 if isinstance(message, ReplayResult):
                     results[message.run_id] = message
+                elif isinstance(message, dict):
+                    damaged |= message
         except Lost as lost:
             worker.close()
             _thread.job = None
@@ -79,7 +93,7 @@ class Job:
             results[begun] = self.failure(begun, f"the replay was lost: {lost}")
             results[begun].spent_usd = chunk.max_cost if self.options.calls_model else 0  # it may have spent it all
 
-    def _in_worker(self, chunk: Chunk) -> Iterator[str | ReplayResult]:
+    def _in_worker(self, chunk: Chunk) -> Iterator[Message]:
         from toolreel_analysis.replaying.batch.playing import play_in_worker
 
         return play_in_worker(self, chunk)

@@ -74,7 +74,10 @@ def replay_many(
         stack.callback(job.close)
         writer = stack.enter_context(closing(ResultWriter(traces.config, job.id))) if save else None
         spread = spread or thread_map(count, wait=False)  # closing the job ends what is still running
-        for results in map(partial(job.here, traces), chunks()) if workers == 0 else spread(job, chunks()):
+        for results, damaged in map(partial(job.here, traces), chunks()) if workers == 0 else spread(job, chunks()):
+            if damaged.keys() - traces.store.damaged.keys():
+                traces.store.damaged |= damaged
+                traces.snapshot()  # which gives the warning
             for result in results:
                 result.app, result.batch_id, result.replayed_at = app, job.id, moment.isoformat()
                 spent += result.spent_usd

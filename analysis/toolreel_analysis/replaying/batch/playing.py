@@ -12,7 +12,7 @@ import msgspec
 from toolreel.config import Config
 from toolreel.spans.cost import load_prices
 from toolreel.store.snapshot import DamagedStoreWarning
-from toolreel_analysis.replaying.batch.job import Chunk, Job
+from toolreel_analysis.replaying.batch.job import Chunk, Job, Message
 from toolreel_analysis.replaying.driving.loading import load_app
 from toolreel_analysis.replaying.engine import Player, widened
 from toolreel_analysis.replaying.findings import compare_findings, may_differ
@@ -44,15 +44,17 @@ def play(job: Job, chunk: Chunk, traces: Traces) -> Iterator[str | ReplayResult]
     yield from (result.without_records() for _, result in changed)
 
 
-def play_in_worker(job: Job, chunk: Chunk) -> Iterator[str | ReplayResult]:
+def play_in_worker(job: Job, chunk: Chunk) -> Iterator[Message]:
     """Everything slow is done before the first run's time limit starts."""
     for name in () if job.options.calls_model else _KEYS:
         os.environ.setdefault(name, "replay")
-    warnings.simplefilter("ignore", DamagedStoreWarning)  # the parent has given it
+    warnings.simplefilter("ignore", DamagedStoreWarning)  # it is the parent's to give
     load_prices()
     if job.app is None:
         importlib.import_module("anthropic")
-    return play(job, chunk, _traces(msgspec.json.encode(job.config)))
+    traces = _traces(msgspec.json.encode(job.config))
+    yield from play(job, chunk, traces)
+    yield traces.store.damaged
 
 
 @functools.cache
