@@ -37,7 +37,9 @@ def run_query(traces: Traces, query: str, limits: Limits | None = None) -> Answe
 
 
 def _run(traces: Traces, query: str, limits: Limits) -> Answer:
-    findings = traces.arrow("FROM findings").read_all() if "findings" in query.lower() else None
+    findings = (
+        traces.query("FROM findings", None, lambda it: it.to_arrow_table()) if "findings" in query.lower() else None
+    )
     job = pickle.dumps((traces.snapshot(), traces.config, findings, query, limits))
     with _turns:
         start = time.monotonic()

@@ -104,11 +104,11 @@ class Traces:
 
     def arrow(self, query: str, parameters: Parameters = None) -> "pa.RecordBatchReader":
         """The result as a stream of Arrow batches, for one that should not be in memory all at once."""
-        return self.query(query, parameters, lambda relation: relation.arrow())
+        return self._lasting().query(query, parameters, lambda relation: relation.arrow())
 
     def lazy(self, query: str, parameters: Parameters = None) -> "pl.LazyFrame":
         """The result as a lazy frame, whose filters and column choices DuckDB applies."""
-        frame: pl.LazyFrame = self.query(query, parameters, lambda relation: relation.pl(lazy=True))
+        frame: pl.LazyFrame = self._lasting().query(query, parameters, lambda relation: relation.pl(lazy=True))
         return frame
 
     def rows(self, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
@@ -159,6 +159,14 @@ class Traces:
             if self._opened is None or self._opened[0] != snapshot.version:
                 self._opened = (snapshot.version, connect(snapshot, self.config))
             return self._opened[1]
+
+    def _lasting(self) -> "Traces":
+        """For a result that is read later, and so cannot start again: it holds the files that writers may merge."""
+        if self.pinned is not None:
+            return self
+        lasting = Traces(config=self.config)
+        lasting.store.damaged, lasting.store.copies = dict(self.store.damaged), {}
+        return lasting
 
     def _in_order(self, view: str) -> "pl.DataFrame":
         return self.sql(f"FROM {view}").sort("run_id", "seq")

@@ -1,5 +1,6 @@
 """A consistent reading of a store: every span once, sealed or not."""
 
+import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,7 @@ Rows = dict[Table, list[tuple[date, "pa.Table"]]]
 _FOLDERS = (TOMBSTONES, *reversed(TABLES))  # spans first, so that the history that they refer to is listed too
 _CHECKED_AT_ONCE = 32 << 20
 _COPIED_BYTES = 32 << 20
+_BUSY_SECONDS = 3600
 
 
 class DamagedStoreWarning(UserWarning):
@@ -99,10 +101,11 @@ def unreadable_lines(store: Store) -> int:
 
 
 def _copy(store: Store, stats: dict[str, Stat]) -> dict[str, bytes]:
-    """The newest small files. Busy writers merge them so often that a long query might never end."""
+    """The newest small files of growing partitions. Writers merge them so often that a query may not end."""
     if (known := store.copies) is None:
         return {}
-    small = [path for path, stat in stats.items() if stat.size < _COPIED_BYTES // 8]
+    growing = {folder_of(path) for path, stat in stats.items() if stat.modified > time.time() - _BUSY_SECONDS}
+    small = [path for path, stat in stats.items() if stat.size < _COPIED_BYTES // 8 and folder_of(path) in growing]
     copies, room = {}, _COPIED_BYTES
     for path in sorted(small, key=lambda path: -stats[path].modified):
         if (room := room - stats[path].size) < 0:

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import shutil
 from contextlib import closing
@@ -162,3 +163,11 @@ def test_a_query_that_is_slower_than_busy_writers_merge_still_ends(store, traces
         return connection.sql("SELECT result FROM spans ORDER BY 1").fetchall()
 
     assert (traces.read(count_slowly), tries) == ([("a",), ("b",), ("new 1",)], [0, 1])
+
+
+def test_a_lazy_frame_outlasts_the_merging_of_its_files(store, traces):
+    write_files(store, "a", "b")
+    frame = traces.lazy("SELECT result FROM spans ORDER BY result")
+    assert compact(Store(str(store))).merged == 2
+    gc.collect()
+    assert frame.collect()["result"].to_list() == ["a", "b"]
