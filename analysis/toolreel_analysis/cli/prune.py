@@ -34,7 +34,7 @@ def command(
     option that is repeated. Nested runs go with their parent.
     """
     from toolreel_analysis.upkeep import Chosen, choose_runs, prune
-    from toolreel_analysis.upkeep.pruning import refuse_damaged
+    from toolreel_analysis.upkeep.pruning import lacks_state, refuse_damaged
 
     traces = open_traces(store, config)
     tags = [item for pair in tag or () for item in parse_tags([pair]).items()]
@@ -46,6 +46,11 @@ def command(
         say("No run matches, so there is nothing to remove.")
         return
     print_head(chosen, output, Chosen._fields)
+    if lacks_state(traces):
+        say(
+            f"The store has guarded writes, but there is no state at {traces.config.state}. To erase their results "
+            "and paused runs too, set TOOLREEL_STATE to the application's before you remove the runs."
+        )
     amount = f"{counted(len(chosen), 'run')} ({counted(sum(it.spans for it in chosen), 'span')})"
     if dry_run or not (yes or (sys.stdin.isatty() and typer.confirm(f"Remove {amount} for good?", err=True))):
         say(f"Nothing was removed. With --yes, this removes {amount}.")

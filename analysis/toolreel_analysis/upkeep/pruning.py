@@ -10,6 +10,7 @@ import pyarrow as pa
 from toolreel import state
 from toolreel.config import Config
 from toolreel.errors import ToolreelError
+from toolreel.state.database import Database
 from toolreel.store.compaction import arrange
 from toolreel.store.layout import Store, batch_of, folder_of, partition
 from toolreel.store.parquet import read_file
@@ -23,6 +24,7 @@ from toolreel_analysis import detect
 from toolreel_analysis.replaying.batch import stored
 from toolreel_analysis.traces.connection import Connection, connect, run_scripts, scan
 from toolreel_analysis.traces.damage import files_explain
+from toolreel_analysis.traces.traces import Traces
 from toolreel_analysis.upkeep.reach import create_reached
 from toolreel_analysis.upkeep.tombstones import stage_tombstones
 
@@ -82,6 +84,12 @@ def prune(config: Config, run_ids: Iterable[str], advance: Callable[[int], objec
                 raise
     _erase_elsewhere(config, erased)  # and what was derived meanwhile
     return replace(report, unfinished=unfinished, silent=len(silent))
+
+
+def lacks_state(traces: Traces) -> bool:
+    """Whether the application keeps its ledger somewhere other than the configured state, out of a prune's reach."""
+    guarded = "SELECT 1 FROM spans WHERE source = 'toolbox' AND side_effect <> 'read' LIMIT 1"
+    return not Database(traces.config.state).exists() and bool(traces.tuples(guarded))
 
 
 def refuse_damaged(store: Store) -> None:

@@ -79,7 +79,9 @@ def test_one_customer_is_erased_from_every_file_and_no_write_runs_again(store, t
     cli("replay", "paid", "other")
     assert "Zebulon" in everything_under(f"{store}.state")
 
-    assert "Removed 2 runs" in cli("prune", "--tag", "customer=c-41", "--yes").stderr
+    astray = os.environ | {"TOOLREEL_STATE": "elsewhere"}
+    assert "there is no state at" in cli("prune", "--tag", "customer=c-41", env=astray).stderr
+    assert cli("prune", "--tag", "customer=c-41", "--yes").stderr.startswith("Removed 2 runs")
     left = everything_under(tmp_path)
     assert ("Zebulon" in left, "c-41" in left, "Amara" in left) == (False, False, True)
     assert run_ids(traces) == ["other"]
