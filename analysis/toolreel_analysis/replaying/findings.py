@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from toolreel.config import Config
-from toolreel.spans.span import Span
 from toolreel.store.records import Record
 from toolreel_analysis.replaying.result import ReplayResult
 from toolreel_analysis.replaying.tape import attempt_of
 from toolreel_analysis.traces.recording import Recording
 
 _Findings = dict[tuple[str, str | None], str]
+_IDS = ("run_id", "root_run_id", "parent_run_id", "conversation_id", "span_id", "parent_id", "idempotency_key")
 
 
 def compare_findings(replays: Sequence[tuple[Recording, ReplayResult]], config: Config, *, attempt: int | None) -> None:
@@ -20,8 +20,8 @@ def compare_findings(replays: Sequence[tuple[Recording, ReplayResult]], config: 
     if not changed:
         return
     # Judged together, a run would count as a repeat of its own recording, or as its agent's later request.
-    recorded = _findings([(it.entries, attempt_of(it, attempt)) for it, _ in changed], config)
-    replayed = _findings([(it.recording.entries, it.recording.spans) for _, it in changed if it.recording], config)
+    recorded = _findings([(*it.entries, *attempt_of(it, attempt)) for it, _ in changed], config)
+    replayed = _findings([(*it.recording.entries, *it.recording.spans) for _, it in changed if it.recording], config)
     for (_, result), before, after in zip(changed, recorded, replayed, strict=True):
         result.findings_appeared = [text for key, text in after.items() if key not in before]
         if result.complete:
@@ -34,11 +34,11 @@ def may_differ(result: ReplayResult) -> bool:
     return result.verdict == "diverged" and result.recording is not None and went_on
 
 
-def _findings(runs: Sequence[tuple[Iterable[Record], Iterable[Span]]], config: Config) -> list[_Findings]:
+def _findings(runs: Sequence[Iterable[Record]], config: Config) -> list[_Findings]:
     """Those of each run, which is given as its history and its spans."""
     from toolreel_analysis.detect import findings_of
 
-    records = [it for number, (entries, spans) in enumerate(runs) for it in (*entries, *_apart(spans, str(number)))]
+    records = [_apart(record, number) for number, run in enumerate(runs) for record in run]
     found: list[_Findings] = [{} for _ in runs]
     for finding in findings_of(records, config):
         own = found[int(finding["run_id"].partition("/")[0])]
@@ -46,11 +46,7 @@ def _findings(runs: Sequence[tuple[Iterable[Record], Iterable[Span]]], config: C
     return found
 
 
-def _apart(spans: Iterable[Span], label: str) -> list[Span]:
-    """Copies that no detector takes for part of another run's conversation."""
-
-    def own(name: str | None) -> str | None:
-        return name and f"{label}/{name}"
-
-    names = ("run_id", "root_run_id", "parent_run_id", "conversation_id", "span_id", "parent_id", "idempotency_key")
-    return [msgspec.structs.replace(span, **{name: own(getattr(span, name)) for name in names}) for span in spans]
+def _apart(record: Record, number: int) -> Record:
+    """A copy that no detector takes for part of another run's conversation."""
+    ids = {name: f"{number}/{value}" for name in _IDS if (value := getattr(record, name, None))}
+    return msgspec.structs.replace(record, **ids)

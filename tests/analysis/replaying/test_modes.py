@@ -198,3 +198,10 @@ def test_a_replay_is_not_taken_for_a_repeat_of_its_own_recording(traces):
     shop.system = "You help clients."
     result = replay(traces, "tagged", app=handle, keep_going=True)
     assert (result.verdict, result.findings_appeared, result.findings_gone) == ("diverged", [], [])
+
+
+def test_a_finding_in_what_the_model_says_can_appear(traces):
+    shop = Shop([REFUND, "I have refunded your order."]).record()
+    shop.run_tool = lambda use: {"type": "tool_result", "tool_use_id": use.id, "content": "No.", "is_error": True}
+    result = replay(traces, "ticket", app=shop.handle, keep_going=True)
+    assert [finding.partition(":")[0] for finding in result.findings_appeared] == ["claimed_without_call"]
