@@ -23,7 +23,10 @@ class _Connection:
         self.folder, self._file = folder, file_in(folder)
         self.schemas: set[tuple[str, ...]] = set()
         self.now = 0.0
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # a folder that the user made may hold other things
+            Path(folder).mkdir(mode=0o700, parents=True)
+            Path(folder, ".gitignore").touch(mode=0o600)
+            Path(folder, ".gitignore").write_text("*\n", encoding="utf-8")  # the state is not redacted
         with suppress(FileExistsError):  # closing a file that is in use would drop this process's locks on it
             os.close(os.open(self._file, os.O_CREAT | os.O_EXCL, 0o600))
         self._inode = self._file.stat().st_ino
