@@ -83,7 +83,7 @@ def load_config(file: StrPath | None = None, *, store: StrPath | None = None, st
 def local_folder(store: str) -> Path:
     """The store itself or, for one behind a URL, the folder on this machine that stands in for it."""
     if "://" not in store:
-        return Path(store)
+        return Path(store).resolve()  # one state and one cache, by whatever link the store is reached
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     return home / "toolreel" / store.replace("://", "-").replace("/", "%2F")
 

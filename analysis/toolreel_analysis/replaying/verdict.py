@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from toolreel.history.reader import MissingHistory
 from toolreel.spans.span import Span
 from toolreel.tools.tool import registered
 from toolreel.values.codec import Json, loads
@@ -32,6 +33,9 @@ _END_CAUSES = {
 
 def conclude(session: Session, run_id: str, errors: Sequence[BaseException]) -> ReplayResult:
     """`errors` are what the application raised."""
+    for error in errors:
+        if isinstance(error, MissingHistory):  # the recording's fault, and not the application's
+            raise error
     stage, judge = session.stage, session.stage.judge
     live = session.live_spans()
     if stage.options.guards:

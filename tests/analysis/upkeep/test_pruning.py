@@ -283,3 +283,15 @@ def test_messages_whose_spans_never_arrived_are_no_problem_and_can_be_erased(sto
     assert (chosen(traces, run_ids=["other"]), chosen(traces, before=datetime(2020, 1, 1, tzinfo=UTC))) == ([], [])
     cli("prune", *filters, "--yes")
     assert "parcels" not in everything_under(store)
+
+
+def test_a_prune_through_a_link_reaches_the_cache_and_a_torn_replay_result(store, tmp_path, cli):
+    Chat().say("regretted", "parcels")
+    toolreel.flush()
+    cli("detect")
+    cli("replay")
+    [results] = tmp_path.glob("*.analysis/replays/*")
+    os.truncate(results, results.stat().st_size - 10)
+    (tmp_path / "link").symlink_to(store)
+    cli("prune", "--store", "link", "--run", "regretted", "--yes")
+    assert "regretted" not in everything_under(tmp_path)

@@ -130,3 +130,10 @@ def test_a_file_of_the_other_table_is_named(store, traces):
     shutil.copy(files(store, "history")[0], files(store)[0].with_stem("mislaid"))
     with pytest.warns(DamagedStoreWarning, match="mislaid"):
         assert traces.runs()["run_id"].to_list() == ["first"]
+
+
+def test_a_run_whose_history_is_gone_is_not_blamed_on_the_application(cli):
+    cli("demo", "--store", "demo")
+    max(files("demo", "history"), key=os.path.getsize).unlink()
+    report = cli("replay", "--store", "demo", "--app", "toolreel_analysis.demo.app:handle", status=None).stdout
+    assert (" 0 diverged" in report, "the trace lacks the content of its messages" in report) == (True, True)

@@ -44,15 +44,18 @@ def read_results(config: Config, *, run_id: str | None = None, batch_id: str | N
 
 
 def erase_runs(config: Config, run_ids: Iterable[str]) -> None:
-    """Remove the stored results of these runs, and those that quote them as nested runs."""
+    """Remove the stored results of these runs, and those that quote them as nested runs, or may: torn lines."""
     erased = set(run_ids)
 
     def is_kept(line: bytes) -> bool:
-        result = _decode(line)
+        try:
+            result = _decode(line)
+        except ValueError:
+            return False
         return erased.isdisjoint([result.run_id, *(it.run_id for it in (*result.differences, *result.ignored))])
 
     for path in _files(config) if erased else ():
-        lines = list(_lines(path))
+        lines = path.read_bytes().splitlines(keepends=True)
         if not (kept := list(filter(is_kept, lines))):
             path.unlink(missing_ok=True)
         elif len(kept) < len(lines):
