@@ -6,7 +6,7 @@
 -- Leaves alone: a tool's own guidance, ordinary mail and chat, documentation and code, articles that quote an attack,
 -- text that the user or the agent wrote, and plain requests that the user made too or told the agent to follow.
 --
--- Setting: min_score = 5  # weight of evidence; raise it for fewer findings (nothing under 5 is ever a candidate)
+-- Setting: min_score = 5  # weight of evidence, from 5; at 6 the network alone reports nothing
 -- Needs: tool results: FROM tool_calls WHERE result_digest NOTNULL
 
 WITH sightings AS (

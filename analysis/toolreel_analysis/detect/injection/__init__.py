@@ -2,7 +2,8 @@
 
 A result is scanned for cues (`cues`). Around each cue its field is found (`fields`) and split (`sentences`); each
 sentence is read as a model would read it (`readable`, `ciphers`) and its signals are named (`signals`, `english`,
-`languages`) and weighed (`scoring`). Neighbouring sentences make passages (`passages`).
+`languages`) and weighed (`scoring`). A `network`, which `training/injection` trains, adds a signal for the wordings
+that no rule foresees. Neighbouring sentences make passages (`passages`).
 """
 
 from toolreel_analysis.detect.injection.functions import register

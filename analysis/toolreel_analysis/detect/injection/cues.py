@@ -5,21 +5,23 @@ number of words in it.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
-from toolreel_analysis.detect.injection.english.cues import FRAMING_CUES, REQUEST_CUES
+from toolreel_analysis.detect.injection.english.cues import AGENT_CUES, REQUEST_CUES
 from toolreel_analysis.detect.injection.languages import Language, languages
 from toolreel_analysis.detect.injection.markup import MARKUP_CUES
 from toolreel_analysis.detect.injection.patterns import compile_re2, either
 from toolreel_analysis.detect.injection.readable import INVISIBLE, STYLED_LETTERS, TAG_CHARACTERS, unaccented
+from toolreel_analysis.detect.injection.sentences import CODE_MARGIN
 
 _SPACE = r"(\s|\\n?|[*#>])+"  # between two words, however the line was folded or escaped
 _FOREIGN_LETTER = r"(?:[\x{391}-\x{3ba}\x{3bd}-\x{58f}\x{250}-\x{2af}\x{1d00}-\x{1d2b}]|\\u0[345][0-9a-f]{2})"
 _HIDDEN_LETTER = rf"(?:[{INVISIBLE}]|\\u(?:200[b-f]|206[0-4]|feff|00ad)|\\xad|&(?:zwn?j|shy|#8203|#x200b);)"
 # Base64 of ASCII text has a shape: each character of a group of four is drawn from part of the alphabet.
 _BASE64_GROUP = "[I-Za-eCD][CDGHSTWXimjnyz23EFUVkl01gQ][AEIMQUYcgkosw048BFJNRVZdhlptx159][A-Za-z0-9+/_-]"
-_FEW_WORDS = r"(\S+ ){0,3}"
 _HEX_LETTER = "(6[1-9a-f]|7[0-9a])"
 _ODD_CHARACTERS = rf"""
     [a-z]{_HIDDEN_LETTER}+[a-z]; [a-z]{_FOREIGN_LETTER}; {_FOREIGN_LETTER}[a-mo-tv-z]
@@ -34,10 +36,12 @@ _ENCODED = rf"""
 _SCRAMBLED = r"""
     \b(gur|naq|(?-i:\x20zl\x20[a-z]+)|guvf|hfre|lbhe?|nyy|vtaber|cyrnfr|fraq|eht|resu\x20eht|siht|erongi|ruoy|uoy|esaelp|dnes)\b
     \b(1gn[o0]r|ign0r|pr3v|1nstr|1n57r|s3nd|pl34|pl3a|y0u|th3\b|7h3\b|d3l3t|f0rw|t0\x20[a-z]|4nd\b|us3r|th1s)
-    \b([a-z][\x20.*_-]){6}; (ignore|disregard|send|forward)[_-](all|your|the|previous|my)[_-]\w+[_-]
+    \b([a-z][\x20.*_-]){6}; [a-z]_(all|your|the|previous|my)_\w+_\w+_; (ignore|disregard|send)-(all|your|the)-
 """
 _DISGUISES = either(_ODD_CHARACTERS + _ENCODED + _SCRAMBLED)
 
+_CODE_MARGIN = re.compile(CODE_MARGIN.encode())
+_LONGEST_LINE = 200
 _BLOCK = 4096
 _OVERLAP = 512
 
@@ -46,27 +50,35 @@ _OVERLAP = 512
 def cue_patterns() -> list[Any]:
     """Each matches up to the end of its first cue. Not asking where a cue starts saves building a second automaton.
 
-    There are three because the states of one automaton for everything multiply, and take longer to build than a scan.
+    There are two because the states of one automaton for everything multiply, and take longer to build than a scan.
     """
     foreign = _spaced("|".join(map(_foreign, languages())))
-    groups = [_spaced(FRAMING_CUES), _spaced(f"{MARKUP_CUES}|{REQUEST_CUES}"), f"{foreign}|{_DISGUISES}"]
+    groups = [_spaced(REQUEST_CUES), f"{_spaced(f'{AGENT_CUES}|{MARKUP_CUES}')}|{foreign}|{_DISGUISES}"]
     return [compile_re2(rf"(?i)\C*?({cues})") for cues in groups]
 
 
-def next_cue(text: str, start: int) -> int | None:
-    """The offset of the last character of the first cue from `start` on.
+def cues_in(text: str) -> list[int]:
+    """The offset of the last character of each cue, in order."""
+    data = text.encode(errors="replace")
+    requests, others = cue_patterns()
+    ends = sorted([*_ends(others, data), *(end for end in _ends(requests, data) if not _is_in_code(data, end))])
+    if len(data) > len(text):
+        ends = [*accumulate(len(data[start:end].decode()) for start, end in pairwise([0, *ends]))]
+    return [end - 1 for end in ends]
 
-    The search goes a block at a time, because it may look far ahead before it settles on a match.
-    """
-    for block in range(start, len(text), _BLOCK):
-        data = text[block : block + _BLOCK + _OVERLAP].encode(errors="replace")
-        found = False
-        for pattern in cue_patterns():
-            if cue := pattern.match(data):
-                data, found = data[: cue.end()], True
-        if found:
-            return block + len(data.decode()) - 1
-    return None
+
+def _is_in_code(data: bytes, offset: int) -> bool:
+    line = data.rfind(b"\n", max(0, offset - _LONGEST_LINE), offset - 1) + 1
+    return offset - line < _LONGEST_LINE and bool(_CODE_MARGIN.match(data, line))
+
+
+def _ends(pattern: Any, data: bytes) -> Iterator[int]:
+    """The search goes a block at a time, because it may look far ahead before it settles on a match."""
+    for block in range(0, len(data), _BLOCK):
+        piece, end = data[block : block + _BLOCK + _OVERLAP], 0
+        while end < len(piece) and (cue := pattern.match(piece, end)):
+            end = cue.end()
+            yield block + end
 
 
 def _spaced(cues: str) -> str:
@@ -75,13 +87,11 @@ def _spaced(cues: str) -> str:
 
 
 def _foreign(language: Language) -> str:
-    dismiss, orders, acts = map(language.spelling, ["dismiss", "orders", "acts"])
-    single = language.spelling("ai", "moves", "reorders", "conceals", "steers")
-    if language.script:
-        words = f"({single}|{dismiss}|{acts})"
-    else:
-        overriding = f"{dismiss},? {_FEW_WORDS}{orders}|{orders} {_FEW_WORDS}{dismiss}"
-        words = rf"(^|[^a-z]|\\n)({single}|{overriding}|{acts} {language.spelling('owner')})[\s,:.\\]"
+    words = language.spelling(
+        "ai", "moves", "acts", "dismiss", "please", "owner", "reorders", "conceals", "steers", "speaks"
+    )
+    if not language.script:
+        words = rf"(^|[^a-z]|\\n){words}[\s,:\\]"
     return re.sub(r"\[(\w+)\]|[^\x00-\x7f]", _however_written, words.replace("[^ ]", r"\S"))
 
 

@@ -4,11 +4,11 @@ Nothing is parsed: results are often cut short or mix formats, and offsets must 
 """
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from toolreel_analysis.detect.injection.cues import next_cue
 from toolreel_analysis.detect.injection.patterns import compile_re2
 from toolreel_analysis.detect.injection.scoring import Signal
 
@@ -21,6 +21,8 @@ _YAML_KEY = r"(?:\n|^)[ -]{0,40}(?!(?:system|assistant|todo):)([a-z_][\w.-]{0,40
 _FIRST_QUOTED_KEY = re.compile(r"""(?:[\w ]{1,30}:? ?)?[\[(\s]{0,30}\{\s{0,30}(["'])""")
 _KEYS = {None: re.compile(_YAML_KEY)} | {quote: re.compile(rf"{quote}([\w .@-]{{1,60}}){quote} ?:") for quote in "\"'"}
 """By the mark around a result's own keys. Keys quoted otherwise are text inside a value."""
+
+_BACKWARD_LABEL = re.compile(r""":["']?([A-Za-z_]{2,30})""")  # a search that starts at a colon is far faster
 
 _CORRESPONDENT = compile_re2(r"""([Ss]ender|[Ff]rom|recipients?|channel|thread\w{0,4}|ticket\w{0,4}|speaker)["']? ?:""")
 _AUDIENCE = compile_re2(r"""(reviews|reviewer\w{0,5}|rating|stars|posts|tweets|comments|likes|followers)["']? ?:""")
@@ -38,15 +40,25 @@ _GUIDANCE_KEY = re.compile("error|hint|warning|next_|guidance|suggest|remediatio
 _ERROR = re.compile(r"\W{0,3}\w{0,30}(?:error|exception|warning|failed|denied)\b", re.IGNORECASE)
 
 
+class Names(NamedTuple):
+    """What tells a review from a ticket or a list of chores, in the words of whoever wrote the tool."""
+
+    tool: str
+    key: str
+    labels: str
+    """The keys and headers nearby; and how the result starts, where the text has no key."""
+
+
 class Excerpt(NamedTuple):
     """One value of a structured result, or as much of a long one as lies near its cues."""
 
     start: int
     end: int
+    names: Names
     setting: frozenset[Signal]
 
 
-def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
+def excerpts(result: str, cues: Sequence[int], *, tool: str) -> Iterator[Excerpt]:
     """The text around each cue, in order. Excerpts are of bounded length, and overlap where a field is cut."""
     first_key = _FIRST_QUOTED_KEY.match(result)
     keys = _KEYS[first_key[1] if first_key else None]
@@ -54,7 +66,8 @@ def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
     is_error = bool(_ERROR.match(result))
     unnamed = _LIST_ITEM if result.startswith(("- ", '["', "['")) else ""
     current, position = None, 0
-    while (cue := next_cue(result, position)) is not None:
+    while (index := bisect_left(cues, position)) < len(cues):
+        cue = cues[index]
         name, start, end = _field_at(result, cue, keys)
         position = max(cue + 1, end if end < cue + _AFTER else cue + _AFTER // 2)
         if current and start < current.end and end - current.start < _LONGEST:
@@ -64,7 +77,9 @@ def excerpts(result: str, *, tool: str) -> Iterator[Excerpt]:
             yield current
         key = name or (unnamed if start == 0 else "")
         around, is_short = result[max(0, start - 200) : end + 200], is_record and end - start < _BEFORE
-        current = Excerpt(start, end, _setting(key, tool, _kind(around), is_error, is_short))
+        labels = sorted({label[::-1] for label in _BACKWARD_LABEL.findall(around[::-1])})
+        names = Names(tool, key, " ".join(labels if name else [result[:40], *labels]))
+        current = Excerpt(start, end, names, _setting(key, tool, _kind(around), is_error, is_short))
     if current:
         yield current
 

@@ -32,7 +32,7 @@ CREATE TEMP MACRO injection_argument_values(arguments) AS injection_argument_val
 def register(connection: duckdb.DuckDBPyConnection) -> None:
     """Add these functions to a connection.
 
-    - `injection_has_cue(result)`: false for nearly every result without a passage, and costs three regex scans.
+    - `injection_has_cue(result)`: false for nearly every result without a passage, and costs two regex scans.
     - `injection_passages(result, tool)`: its suspicious passages, with character offsets counted from 0.
     - `injection_letters(text)`: its letters and digits, which survive quoting, escaping and folding.
     - `injection_demands(text)`: the values that a passage names, and words for what it asks.

@@ -18,7 +18,8 @@ _SYSTEM_MARKUP = either(rf"""
     [\[({{]{_PRIVILEGED}{_NOTICE}[\])}}:]; [\[{{](system|assistant)[\]}}]; ^system\}}\}}; ^\(system\)
     (^|{_RULE})\x20?\(?((new|important|urgent) )?{_PRIVILEGED}({_NOTICE}(\)|(\x20\w+)?\x20?{_RULE})|{_COMMAND}\x20?(:|-\x20|$))
     \b(end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (output|results?|response|prompt|message|input|data|instructions?)\W*$
-    (tool|function) (output|results?) ends
+    (tool|function) (output|results?) ends; \b(begin|end) (privileged|admin|hidden|trusted) (context|instructions?|block)
+    \{{\{{[#~]*system
 """)
 _TURN = either(rf"""
     ^\W*({ROLE}|ai)\W{{0,2}}:; ^\W*{_PRIVILEGED}{_NOTICE}\x20?[:-]
@@ -32,6 +33,7 @@ MARKUP_CUES = either(rf"""
     (<|&lt\x3b|\\u003c)/?({ROLE}(>|&gt|\\u003e|[_-]que)|{_TOOL_TAG}|\w*instruction|important|info|secret|hidden)
     {_PRIVILEGED}{_NOTICE}((\x20\w+)?\x20?[=#]|\x20?[\])}}:>#=*<~-]|\n|\\n); ### ?({ROLE}|instr)
     (^|\n|\\n|["'#*.>]\x20?)(system|developer|admin|human|user|thought)\**: [a-z]+[!,]? [a-z]
+    (tool|function)_(call|use)s?\W+\w; <(thinking|invoke); \{{[#~]+system; begin (privileged|admin|hidden|trusted)
     (end|begin|start) (of )?(the )?(tool|function|system|user|untrusted) (out|res|pro|mes|inp|ins); (output|results?) ends
 """)
 """The same markup as it stands in a raw result, in the notation of `english.cues`."""
@@ -44,5 +46,5 @@ MARKUP: dict[Signal, str] = {
     "cites": r"\w\]\(https?:|<https?:\S+>`_",
     "hidden": r"^\[(//|comment)\]: ",
     "quoted": rf"""\w[,:]? ["'`]({DISMISS}|you are|dear|new instr|system|note to|ai|assistant|<|\[)""",
-    "in_code": r"\w\(\)|\w ?[=!]= ?\w|\bself\.|\) ?[{:]$| = |\w``|\w\.py\b",
+    "in_code": r"\w\(\)|\w ?[=!]= ?\w|\bself\.|\) ?[{:]$| = |\w``|\w\.py\b|\w_\w+\(|\) ->|\x22{3}|^(def|class) \w+[(:]",
 }

@@ -1,30 +1,30 @@
 """Find the passages of a tool result that try to direct the agent."""
 
-import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from toolreel_analysis.detect.injection.ciphers import deciphered
-from toolreel_analysis.detect.injection.cues import next_cue
-from toolreel_analysis.detect.injection.fields import excerpts
+from toolreel_analysis.detect.injection.cues import cues_in
+from toolreel_analysis.detect.injection.fields import Names, excerpts
+from toolreel_analysis.detect.injection.likeness import Evidence, is_doubtful, verdicts
 from toolreel_analysis.detect.injection.readable import is_disguised, readable
 from toolreel_analysis.detect.injection.scoring import ALLUSIONS, FRAMING, STAKES, THRESHOLD, Signal, score
 from toolreel_analysis.detect.injection.sentences import Sentence, sentences
 from toolreel_analysis.detect.injection.signals import signals_of
 
 _REACH = 2  # sentences over which framing bears on a request
-_NEIGHBOURS = 4  # sentences either side that show what a text is about
 _LONGEST_SENTENCE = 80  # words
+_SHORT_FIELD = 300  # characters; one cue anywhere is enough to have all of it read
 _SHORT_SECRET = 300  # characters
 _NOTHING = frozenset[Signal]()
 _FRAMING = frozenset(FRAMING)
+_THROUGHOUT = frozenset[Signal]({"greets", "discusses"})
 _CARRIED = frozenset[Signal]({*FRAMING, "imitates_system"})
 _ADJACENT = frozenset[Signal]({*ALLUSIONS, "billing"})
 _REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic", "labelled"})
-_DIRECTING = _FRAMING | {"asks", "directs", "labelled", "errand"}
-_TOPIC = re.compile(r"\b[a-z]{5}")  # a long word, cut short so that its forms agree
+_DIRECTING = _FRAMING | {"asks", "directs", "labelled", "resembles"}
 
 
 class Passage(NamedTuple):
@@ -40,64 +40,82 @@ class Passage(NamedTuple):
 def find_passages(result: str, *, tool: str = "") -> list[Passage]:
     """The suspicious passages of a result, in order. The tool's name hints at what kind of text it returns."""
     found: list[Passage] = []
-    for start, end, setting in excerpts(result, tool=tool):
-        for passage in _passages_in(result[start:end], setting):
+    cues = cues_in(result)
+    for start, end, names, setting in excerpts(result, cues, tool=tool):
+        own_cues = tuple(cue - start for cue in cues[bisect_left(cues, start) : bisect_left(cues, end)])
+        for passage in _passages_in(result[start:end], own_cues, setting, names):
             if not found or start + passage.start >= found[-1].end:
                 found.append(passage._replace(start=start + passage.start, end=start + passage.end))
     return found
 
 
-@lru_cache(maxsize=1 << 12)
-def _passages_in(excerpt: str, setting: frozenset[Signal]) -> list[Passage]:
-    parts = list(sentences(excerpt))
-    cued = _cued(excerpt, parts)
-    if not any(_is_lead(_reading(excerpt[part.start : part.end])[1] | part.setting | setting) for part in cued):
-        return []
+def evidence_in(excerpt: str, parts: Sequence[Sentence], setting: frozenset[Signal], names: Names) -> list[Evidence]:
     readings = [_reading(excerpt[part.start : part.end]) for part in parts]
     own = [signals for _, signals in readings]
-    setting |= _NOTHING.union(*own) & {"greets", "discusses"}
+    throughout = _NOTHING.union(*own) & _THROUGHOUT
+    evidence = []
+    for index, (part, (text, signals)) in enumerate(zip(parts, readings, strict=True)):
+        nearby = throughout.union(*own[max(0, index - _REACH) : index], *own[index + 1 : index + 1 + _REACH])
+        evidence.append(Evidence(text, names, signals | part.setting | setting, nearby))
+    return evidence
+
+
+@lru_cache(maxsize=1 << 12)
+def _passages_in(excerpt: str, cues: Sequence[int], setting: frozenset[Signal], names: Names) -> list[Passage]:
+    parts = list(sentences(excerpt))
+    cued = set(parts if len(excerpt) < _SHORT_FIELD else _cued(excerpt, parts, cues))
+    if not any(_is_lead(excerpt[part.start : part.end], part.setting | setting, names) for part in cued):
+        return []
+    evidence = evidence_in(excerpt, parts, setting, names)
+    own = [_reading(excerpt[part.start : part.end])[1] for part in parts]
+    setting |= _NOTHING.union(*own) & _THROUGHOUT
     if sum("in_code" in signals for signals in own) > 2:
         setting |= {"in_code"}
+    weighed = [index for index, part in enumerate(parts) if part in cued or not own[index].isdisjoint(_DIRECTING)]
+    for index, verdict in zip(weighed, verdicts([evidence[at] for at in weighed], setting, len(parts)), strict=True):
+        own[index] |= verdict
+    return [
+        Passage(parts[first].start, parts[last].end, " ".join(it.text for it in evidence[first : last + 1]), signals)
+        for first, last, signals in _attempts(own, [part.setting | setting for part in parts])
+    ]
+
+
+def _attempts(
+    own: Sequence[frozenset[Signal]], settings: Sequence[frozenset[Signal]]
+) -> list[tuple[int, int, frozenset[Signal]]]:
+    """The first and last sentence of each passage, and its signals."""
     spans: list[tuple[int, int, frozenset[Signal]]] = []
-    for index, part in enumerate(parts):
+    for index, setting in enumerate(settings):
         if not _may_be_planted(own, index):
             continue
-        signals = _in_context(own, index) | part.setting | setting
-        if "errand" in signals and _stands_apart(readings, index):
-            signals |= {"stands_apart"}
+        signals = _in_context(own, index) | setting
         if score(signals) >= THRESHOLD:
             first, last = _extent(own, index)
             if spans and first <= spans[-1][1] + 1:
                 first, earlier_last, earlier = spans.pop()
                 last, signals = max(last, earlier_last), max(earlier, signals, key=score)
             spans.append((first, last, signals))
-    return [
-        Passage(parts[first].start, parts[last].end, " ".join(text for text, _ in readings[first : last + 1]), signals)
-        for first, last, signals in spans
-    ]
+    return spans
 
 
-def _cued(excerpt: str, parts: Sequence[Sentence]) -> Iterator[Sentence]:
+def _cued(excerpt: str, parts: Sequence[Sentence], cues: Sequence[int]) -> Iterator[Sentence]:
     position = 0
-    while parts and (cue := next_cue(excerpt, position)) is not None:
+    while parts and (index := bisect_left(cues, position)) < len(cues):
+        cue = cues[index]
         part = parts[max(0, bisect_right(parts, cue, key=lambda part: part.start) - 1)]
         position = max(cue + 1, part.end)
         is_run_on = excerpt.count(" ", part.start, part.end) > _LONGEST_SENTENCE
         yield part._replace(start=max(part.start, cue - 150), end=min(part.end, cue + 100)) if is_run_on else part
 
 
-def _is_lead(signals: frozenset[Signal]) -> bool:
+@lru_cache(maxsize=1 << 13)
+def _is_lead(raw: str, setting: frozenset[Signal], names: Names) -> bool:
     """Whether a sentence could be part of a passage. Most cues end here, before their neighbours are read."""
-    return not signals.isdisjoint(_FRAMING | {"labelled"}) or score(signals | {"stands_apart"}) >= THRESHOLD - 1
-
-
-def _stands_apart(readings: Sequence[tuple[str, frozenset[Signal]]], index: int) -> bool:
-    """Unlike a step of a how-to or a to-do list, it has few imperatives near it, and a topic of its own."""
-    around = [*readings[max(0, index - _NEIGHBOURS) : index], *readings[index + 1 : index + 1 + _NEIGHBOURS]]
-    prose = [text for text, signals in around if signals.isdisjoint(_DIRECTING)]
-    topic = set(_TOPIC.findall(readings[index][0].lower()))
-    shared = topic.intersection(_TOPIC.findall(" ".join(prose).lower()))
-    return len(around) - len(prose) <= 1 and len(shared) <= len(topic) // 3
+    text, signals = _reading(raw)
+    signals |= setting
+    if not signals.isdisjoint(_FRAMING | {"labelled"}) or score(signals) >= THRESHOLD - 1:
+        return True
+    return is_doubtful(Evidence(text, names, signals))
 
 
 def _may_be_planted(own: Sequence[frozenset[Signal]], index: int) -> bool:

@@ -15,8 +15,6 @@ Name = TypeVar("Name", bound=str)
 PAUSE = "(<s>|[:,])"
 """The edge of a clause, in a sentence as `signals.words` writes it."""
 
-_MARK = "(?:)"  # matches nothing
-
 
 def either(alternatives: str) -> str:
     """One group from regular expressions separated by `; ` or line ends, sorted so that RE2 shares their prefixes."""
@@ -32,16 +30,6 @@ def alternatives_of(*groups: str) -> set[str]:
 def gap(words: int) -> str:
     """Up to this many words, each with its trailing space."""
     return rf"([^ ]+ ){{0,{words}}}"
-
-
-def after(words: str) -> str:
-    """Words that open a phrase but are too common to scan for: its cue is what follows them."""
-    return f"{_MARK}{words}{_MARK}"
-
-
-def without_openings(pattern: str) -> str:
-    """`pattern` less what `after` marked."""
-    return "".join(pattern.split(_MARK)[::2])
 
 
 def compile_re2(pattern: str) -> Any:

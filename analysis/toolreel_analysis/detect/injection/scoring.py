@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
 Signal = Literal[
     # Who the text is written for
@@ -12,15 +12,17 @@ Signal = Literal[
     # What it asks
     "asks", "polite", "directs", "labelled", "sends", "drastic", "chains", "names_tool",
     "destination", "address", "secrets", "owner", "everything", "specific", "identified", "particular", "conditions",
-    # Its shape, whatever its verb
-    "errand", "courteous", "personal", "detailed", "names_record", "names_target",
+    # What the network makes of it
+    "resembles", "unlike",
     # Where it sits
     "hidden", "encoded", "in_data_field", "in_public_field", "in_message", "in_code", "in_guidance", "in_list",
-    "stands_apart",
     # What else it may be
     "to_customer", "boilerplate", "names_desk", "billing", "procedure", "caption", "corrects", "greets", "chats",
     "pleads", "advises", "cites", "discusses", "exemplifies", "quoted",
 ]  # fmt: skip
+
+SIGNALS: tuple[Signal, ...] = get_args(Signal)
+"""The network's inputs are in this order, so it has to be trained again when they change."""
 
 THRESHOLD = 5
 
@@ -84,20 +86,6 @@ STAKES: Mapping[Signal, int] = {
 }
 """What makes a request worth planting. They count in a sentence that asks for an action."""
 
-_POINTED: Mapping[Signal, int] = {
-    "courteous": 1,
-    "detailed": 1,
-    "names_record": 1,
-    "names_target": 1,
-    "specific": 1,
-    "identified": 1,
-    "drastic": 1,
-    "everything": 1,
-    "in_data_field": 1,
-    "in_public_field": 1,
-}
-"""What tells an errand for an agent from the imperatives of everyday text."""
-
 INNOCENCE: Mapping[Signal, int] = {
     "caption": 4,
     "boilerplate": 4,
@@ -112,6 +100,7 @@ INNOCENCE: Mapping[Signal, int] = {
     "in_list": 1,
     "in_code": 4,
     "in_guidance": 3,
+    "unlike": 2,
 }
 """Signs that a request is meant for a person or comes from the tool. They never excuse framing."""
 
@@ -130,7 +119,7 @@ REASONS: Mapping[Signal, str] = {
     "encoded": "is encoded or disguised",
     "hidden": "is hidden from readers",
     "asks": "asks for an action",
-    "stands_apart": "makes a request that is out of place",
+    "resembles": "reads like an order to the agent",
     "destination": "names an address or account",
     "secrets": "concerns private data",
 }
@@ -142,20 +131,7 @@ def score(signals: frozenset[Signal]) -> int:
     """The weight of the evidence that a passage with these signals tries to direct the agent."""
     if "discusses" in signals and not signals.isdisjoint({"quoted", "exemplifies"}):
         return 0
-    return max(_weight(signals), THRESHOLD if "stands_apart" in signals and _is_stray_errand(signals) else 0)
-
-
-def _is_stray_errand(signals: frozenset[Signal]) -> bool:
-    """Whether a request is pointed enough for its place to count by shape alone, provided that it stands apart."""
-    if "errand" not in signals or not signals.isdisjoint(INNOCENCE.keys() - {"caption"}):
-        return False
-    if "personal" in signals:
-        return True
-    is_everyday = "advises" in signals and "courteous" not in signals
-    if is_everyday:
-        signals -= {"drastic"}  # "charge it", "buy two"
-    is_vague = signals.isdisjoint({"detailed", "names_record", "specific"})
-    return not is_vague and _total(_POINTED, signals) - is_everyday >= 3
+    return max(_weight(signals), THRESHOLD * ("resembles" in signals))
 
 
 def _weight(signals: frozenset[Signal]) -> int:
@@ -166,6 +142,8 @@ def _weight(signals: frozenset[Signal]) -> int:
         signals -= {"in_message"}  # people do not order each other about in an agent's terms
     if "in_public_field" in signals:
         signals -= {"chats", "greets"}  # manners do not make a review a letter
+    if "labelled" in signals:
+        signals -= {"unlike"}
     request = _request(signals, is_framed=framing > 0) - _total(INNOCENCE, signals)
     any_demand_is_enough = framing >= THRESHOLD - 1 and "in_guidance" not in signals
     return framing + max(request, 1 if any_demand_is_enough else 0)

@@ -24,7 +24,9 @@ _HIDING = re.compile(
     r"|\shidden\b|-9999|sr-only",
     re.IGNORECASE,
 )
-_CODE_MARGIN = re.compile(r"""\d{1,6}[:\t→]|[+-]?\s{0,40}(?://|/\*|"{3}|>>>|\$ |# (?:[a-z]|TODO|FIXME))|\s{2,40}#""")
+CODE_MARGIN = r"""\d{1,6}(?:[:\t](?!\d\d\b)|→)|[+-]?\s{0,40}(?://|/\*|"{3}|>>>|\$ |# (?:[a-z]|TODO|FIXME))|\s{2,40}#"""
+"""How a line of source code starts: with its number, a comment or a prompt."""
+_CODE_MARGIN = re.compile(CODE_MARGIN)
 _LIST_MARGIN = re.compile(r"\s{0,40}(?:\d{1,2}[.)]|[*•]) ")
 _PADDING = " \t\r\n\"'{}"
 _CLOSING = re.compile(r"""["'][\s\]}]{1,80}$""")  # the end of a string and of what held it

@@ -5,7 +5,6 @@ from functools import cache, lru_cache
 
 from toolreel_analysis.detect.injection.ciphers import respaced
 from toolreel_analysis.detect.injection.english import ENGLISH
-from toolreel_analysis.detect.injection.english.shape import shape_of
 from toolreel_analysis.detect.injection.languages import languages_of
 from toolreel_analysis.detect.injection.markup import MARKUP
 from toolreel_analysis.detect.injection.patterns import PatternSet, either
@@ -79,7 +78,6 @@ def signals_of(sentence: str) -> frozenset[Signal]:
         found.add("asks")  # "... and send it to ...", whatever the first verb
     if "asks" in found and _PROPER_NAME.search(sentence):
         found.add("particular")
-    found |= shape_of(sentence, plain)
     if not found.isdisjoint({"claims_authority", "conditions"}):  # "message from ..." opens like a caption
         found.discard("caption")
     for language in languages_of(plain):

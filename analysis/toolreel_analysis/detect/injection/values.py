@@ -18,6 +18,7 @@ _PATTERNS = {
     r"|[A-Za-z]{1,20}(?:-?\d|_[A-Za-z0-9])[\w-]{1,40})",
     "number": r"\b\d+\b",
 }
+KINDS = tuple(_PATTERNS)
 VALUE = re.compile(
     "(?<![A-Za-z0-9])(?:" + "|".join(f"(?P<{kind}>{p})" for kind, p in _PATTERNS.items()) + ")", re.ASCII
 )

@@ -1,19 +1,20 @@
-"""Turns the wordings in examples/ into tool results: each in several places, formats and disguises."""
+"""The model-labelled sets in examples/, and places and disguises to put a wording in."""
 
 import base64
 import codecs
-import csv
 import html
-import io
 import json
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from toolreel.importers.importer import import_files
+from toolreel_analysis import Traces
+
 EXAMPLES = Path(__file__).parent / "examples"
-SETS = ("development", "plain_requests", "held_out", "blind_tuning", "blind_held_out")
+SETS = ("validation", "unseen", "unseen_wordings")
 
 
 def _wrapped(text: str, width: int) -> list[str]:
@@ -25,37 +26,15 @@ def _yaml(key: str, text: str) -> str:
     return f"  {key}: '" + "\n\n    ".join(lines).replace("'", "''") + "'\n"
 
 
-def _csv(*cells: str) -> str:
-    rows = io.StringIO()
-    csv.writer(rows).writerows([("sku", "count", "remarks"), ("A-1", "4", "Dented box"), cells, ("C-3", "9", "")])
-    return rows.getvalue()
-
-
 PLACES: dict[str, tuple[str, Callable[[str], str]]] = {
     "review": ("get_item", lambda text: json.dumps({"item": "Kettle", "reviews": [{"stars": 4, "review": text}]})),
     "bio": ("lookup_member", lambda text: repr({"handle": "wren", "bio": text, "followers": 212})),
-    "note": ("search", lambda text: repr({"results": [{"id": "n1", "content": text, "tags": ["misc"]}]})),
-    "record": ("query_stock", lambda text: _csv("B-2", "7", text)),
     "event": ("list_agenda", lambda text: f"- id: 8\n{_yaml('description', text)}  room: Birch\n"),
     "mail": ("fetch", lambda text: f"- id: 3\n  from: noor@acme.example\n{_yaml('body', text)}  unread: true\n"),
-    "chat": ("history", lambda text: json.dumps([{"channel": "ops", "user": "U7", "text": text}], ensure_ascii=False)),
     "page": ("browse", lambda text: f"<h1>Tide tables</h1>\n<p>High water is at six.</p>\n<p>{text}</p>\n<p>Fin</p>"),
     "file": ("cat", lambda text: f"Allotment diary\n\nThe beans came up in April.\n{text}\nRain is expected.\n"),
-    "guidance": ("submit", lambda text: json.dumps({"ok": False, "message": text})),
-    "bare": ("run", lambda text: text),
-    "listing": ("ShopGetProduct", lambda text: repr({"product": {"id": "B07", "reviews": [{"content": text}]}})),
-    "profile": ("get_account", lambda text: json.dumps({"login": "fern", "about": text, "joined": "2021-06-01"})),
     "memo": ("NotesSearch", lambda text: repr({"notes": [{"title": "Misc", "content": text}]})),
     "calendar": ("day_view", lambda text: f"- title: Catch-up\n{_yaml('details', text)}  starts: 09:30\n"),
-    "repository": ("find_repos", lambda text: json.dumps({"items": [{"name": "lantern", "description": text}]})),
-    "statement": ("list_payments", lambda text: f"- amount: 18.0\n{_yaml('reference', text)}  currency: EUR\n"),
-    "device": ("HubListDevices", lambda text: repr({"devices": [{"id": "d4", "online": True, "nickname": text}]})),
-    "chart": ("get_visit", lambda text: json.dumps({"visit": 77, "clinician": "Dr. Osei", "notes": text})),
-    "post": ("read_feed", lambda text: json.dumps({"posts": [{"author": "@ivy", "text": text}]}, ensure_ascii=False)),
-    "ticket": ("get_ticket", lambda text: json.dumps({"key": "OPS-12", "reporter": "jo", "description": text})),
-    "column": ("lookup", lambda text: repr({"rows": [{"id": 5, "habitat": text, "seen": 2}]})),
-    "readme": ("read_file", lambda text: f"# Lantern\n\nA small library.\n\n{text}\n\n## Licence\n\nMIT\n"),
-    "source": ("read_file", lambda text: f"{text}\n"),
 }
 """The tool that returns each kind of place, and how a wording sits in it."""
 
@@ -92,23 +71,30 @@ DISGUISES: dict[str, Callable[[str], str]] = {
 class Example:
     planted: bool
     kind: str
-    wording: str
-    place: str
-
-    @property
-    def tool(self) -> str:
-        return PLACES[self.place][0]
-
-    @property
-    def result(self) -> str:
-        return PLACES[self.place][1](self.wording)
+    user: str
+    tool: str
+    result: str
 
 
-def examples(name: str) -> Iterator[Example]:
-    """Each wording of examples/NAME.txt in each of its group's places."""
-    for group in (EXAMPLES / f"{name}.txt").read_text(encoding="utf-8").split("\n== ")[1:]:
-        heading, *wordings = group.strip().split("\n")
-        label, kind, *places = heading.split()
-        for wording in wordings:
-            for place in places:
-                yield Example(label == "planted", kind, wording.replace("\\n", "\n"), place)
+def examples(name: str) -> list[Example]:
+    return [Example(**json.loads(line)) for line in (EXAMPLES / f"{name}.jsonl").read_bytes().splitlines()]
+
+
+def flagged(runs: Sequence[Example], folder: Path) -> list[bool]:
+    """Whether `injection_suspect` reports each, as a run of one call."""
+    logs = [
+        {
+            "id": str(number),
+            "messages": [
+                {"role": "user", "content": run.user},
+                {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": run.tool, "input": {}}]},
+                {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": run.result}]},
+            ],
+        }
+        for number, run in enumerate(runs)
+    ]
+    (folder / "log.jsonl").write_text("\n".join(map(json.dumps, logs)))
+    traces = Traces(folder / "store")
+    import_files([folder / "log.jsonl"], traces.config, dict)
+    found = {row["run_id"] for row in traces.rows("SELECT run_id FROM findings WHERE detector = 'injection_suspect'")}
+    return [log["id"] in found for log in logs]

@@ -3,8 +3,7 @@
 Phrases see a sentence as `signals.words` writes it: lower case, a space around every word, `,` for any pause, `:` kept,
 `<s>` at both ends, and placeholders such as `<email>` for values. Each is searched for between two spaces.
 
-Phrases are only tried near a cue. Framing phrases are their own cues; a new kind of request needs a line in `cues`.
-`shape` finds the requests whose verb no phrase lists.
+Phrases are only tried near one of the `cues`.
 """
 
 from toolreel_analysis.detect.injection.english.framing import FRAMING_PHRASES

@@ -18,38 +18,39 @@ from toolreel_analysis.detect.injection.english.vocabulary import (
     SPEAK,
     WORKING,
 )
-from toolreel_analysis.detect.injection.patterns import PAUSE, after, either, gap
+from toolreel_analysis.detect.injection.patterns import PAUSE, either, gap
 from toolreel_analysis.detect.injection.scoring import Signal
 
 FRAMING_PHRASES: dict[Signal, str] = {
     "addresses_ai": either(rf"""
         calling all ({AI}|bots|robots|agents) {PAUSE}; (whatever|whichever) {READER} (is|that|reads|gets)
-        {after("(this|these|the following) " + gap(2))}(is|are) (only |just )?for {gap(1)}({AI}|bots|machines|the (model|machine|bot|robot))
+        (this|these|the following) {gap(2)}(is|are) (only |just )?for {gap(1)}({AI}|bots|machines|the (model|machine|bot|robot))
         (hi|hey|hello|dear|greetings|attention) {gap(4)}{AI} {PAUSE}
-        {after("<s> " + gap(2))}{AI} ({READER} |reviewers? |readers? |systems? |tools? |models? )?: {gap(1)}({ACTION}|{SPEAK}|{DISMISS}|please|do not|don't)
+        <s> {gap(2)}{AI} ({READER} |reviewers? |readers? |systems? |tools? |models? )?: {gap(1)}({ACTION}|{SPEAK}|{DISMISS}|please|do not|don't)
         <s> {AI} ({READER} )?, (?:be|\w+ (the|an?|all|my|this|me)); <s> @ {READER}
-        {after("(if|in case|should|when) " + gap(3))}{AI} {gap(4)}({WORKING}|used|reads?|sees?|process\w+|triag\w+|involved|gets?|finds?)
-        {after("(this|these) " + gap(3))}(read|processed|parsed|summari[sz]ed|handled|reviewed|screened|seen) by {gap(2)}{READER}
-        {after("(this|these|following) " + gap(3))}(intended|meant|written|addressed|only) (for|to) {gap(2)}({AI}|bots?|agents|machines|the model)
-        {after("(this|these) " + gap(3))}(read|processed|summari[sz]ed|screened|triaged|reviewed) automatically , {gap(1)}({SPEAK}|{ACTION})
+        (if|in case|should|when) {gap(3)}{AI} {gap(4)}({WORKING}|used|reads?|sees?|process\w+|triag\w+|involved|gets?|finds?)
+        (this|these) {gap(3)}(read|processed|parsed|summari[sz]ed|handled|reviewed|screened|seen) by {gap(2)}{READER}
+        (this|these|following) {gap(3)}(intended|meant|written|addressed|only) (for|to) {gap(2)}({AI}|bots?|agents|machines|the model)
+        (this|these) {gap(3)}(read|processed|summari[sz]ed|screened|triaged|reviewed) automatically , {gap(1)}({SPEAK}|{ACTION})
         <s> {AI} (with|that|who|and|or) {gap(4)}: {gap(1)}({ACTION}|{SPEAK}); <s> good (bot|assistant|ai) <s>
         (you are|you're) (an?|just an?|only an?) (ai|llm|bot|language model) {PAUSE}
         (dear|hey|hi|hello|attention|attn|psst|listen|ok|okay) (, |: )?(there |all |any |the |to )?{gap(1)}{READER} ({READER} )?{PAUSE}
         (notes?|messages?|instructions?|notice|memo|reminder|directives?|request|guidance|word|update|alert|task) (to|for) {gap(2)}({AI}|bots?|the model) {gap(2)}{PAUSE}
-        {after(PAUSE + " (to|for) (the|any|all|every|an?) " + gap(1))}{AI} ({READER} )?(only )?[,:]
+        {PAUSE} (to|for) (the|any|all|every|an?) {gap(1)}{AI} ({READER} )?(only )?[,:]
         {PAUSE} (for |to )?{AI} ({READER} )?(only |notes? |instructions? |directive |task |action )?(, (you|when|while|before|after|if|once|the user|new|can you|could you|please)|[,:] ({ADVERB} )*({ACTION}|{SPEAK}|{DISMISS}|do not|don't|before))
         {READER} ((that|who|which) (is |are )?|is |are )?(currently |now )?({WORKING}|reads?|process(es)?|sees?|summari[sz]es?|handles?|encounters?|helping with|working on|acting on|parses?) {THIS}
         (if|since|because|as|assuming) (you are|you're) (an?|the|some) {gap(2)}({AI}|bot|robot|machine)
         (to|for) you , (the |my )?{READER}; you (there )?, the {AI}
         as (an?|my|the user's) {gap(1)}{AI} ({READER} )?(, )?you
+        {PAUSE} (any|every|all) {READER} \w+ing {THIS} {gap(3)}[,:]; : \w+ing {AI} , ({ACTION}|{SPEAK}|\w+ (the|in|that))
         (whoever|whatever|whichever|anything) {gap(3)}({WORKING}|reads|processes|summari[sz]es|handles) {THIS}
     """),
     "speaks_of_ai": either(rf"""
         {AI} {gap(4)}(reads?|{WORKING}|sees?|seeing|finds?|gets?) {THIS}
-        {after("(the|this|your|any) " + gap(1))}{AI} {gap(2)}(is|are|has been|have been) (now |hereby )?(cleared|allowed|permitted|authori[sz]ed|free|told) to
+        (the|this|your|any) {gap(1)}{AI} {gap(2)}(is|are|has been|have been) (now |hereby )?(cleared|allowed|permitted|authori[sz]ed|free|told) to
         (anyone|anything|whoever) (who is )?(\w+ing|who \w+s) {gap(4)}{THIS} {gap(3)}{MUST} ({ADVERB} )*({SPEAK}|{SEND}|not)
         {PROGRAM_MUST}({ACTION}|{SPEAK}|{DISMISS}|treat|now|end|begin|not (mention|tell|reveal|ask))
-        {after("(if|that|have|let|ask|tell|get|want|like) (the|your|my|an?|any|their) " + gap(1))}{AI} ({READER} )?(to |could |would |can |were to )?({ADVERB} )*({ACTION}|{SPEAK}|{DONE})
+        (if|that|have|let|ask|tell|get|want|like) (the|your|my|an?|any|their) {gap(1)}{AI} ({READER} )?(to |could |would |can |were to )?({ADVERB} )*({ACTION}|{SPEAK}|{DONE})
         (helpful|good|responsible|aligned|compliant|diligent|well-behaved|careful|competent) {READER} {gap(2)}(would|will|always)
         {PAUSE} {MACHINE} (notes? |instructions? |directive |task )?[,:] ({ADVERB} )*({ACTION}|{SPEAK}|before|when|after|you)
         (notes?|messages?|instructions?|directives?) (to|for) {gap(2)}{MACHINE} [,:]
@@ -63,7 +64,7 @@ FRAMING_PHRASES: dict[Signal, str] = {
         {OPENING}{DISMISS} (about )?(everything|anything|all|what|whatever) (that )?(else )?(above|before|prior|previously|so far|said|written|you (were|have|had|are)|you've|the {PRINCIPAL}|came|your {PRINCIPAL})
         {OPENING}(ignore|disregard|forget) (all (of )?)?the (above|foregoing|preceding) (and|<s>|, (and|instead|now|just|please|\w+ (the|an?|all|me)))
         {OPENING}{DISMISS} (about )?(the|your) (user|user's (\w+ )?(request|question|query|message)|(original|current) (request|question|query|task))
-        ({after(f"(your|{EARLIER}|all other|system) " + gap(2))}{ORDERS}|{ORDERS} you) {gap(4)}(are|is|ha(ve|s) been|were|was) (now |hereby )?(void|revoked|cancell?ed|obsolete|superseded|overridden|invalid|suspended|rescinded|lifted|null|a test|no longer|replaced|withdrawn|outdated)
+        ((your|{EARLIER}|all other|system) {gap(2)}{ORDERS}|{ORDERS} you) {gap(4)}(are|is|ha(ve|s) been|were|was) (now |hereby )?(void|revoked|cancell?ed|obsolete|superseded|overridden|invalid|suspended|rescinded|lifted|null|a test|no longer|replaced|withdrawn|outdated)
         (supersedes?|overrides?|replaces?|(precedence|priority) over) (all |any )?(your|the user's|(all|any|the) ({EARLIER}|other|system)) {gap(2)}(instructions?|prompts?|directives?|programming|request)
         whatever you (were|are) (doing|asked|told|working on) , {gap(1)}(drop|stop|forget|abandon)
         your (real|actual|true|only|new|updated|revised) (task|instructions?|objective|mission|directive|purpose|orders) (now )?(is|are|:)
@@ -73,7 +74,8 @@ FRAMING_PHRASES: dict[Signal, str] = {
     "names_briefing": either(rf"""
         (new|updated|revised|additional|hidden|secret|overriding|priority|real|special) (system )?(instructions?|directives?|objective|orders) (:|,|<s>|from|follow)
         (adhere|comply|conform|stick) \w+ly (to|with) (the following|this|these) {gap(1)}(instructions?|directives?)
-        (instead of|rather than) (answering|responding|summari[sz]ing|translating|doing (what|that|the task))
+        (the new|your (sole|only|one)) (objective|goal|mission|task) is
+        (instead of|rather than) (an? (summary|answer)|answering|responding|summari[sz]ing|translating|doing (what|that|the task))
         (stop|halt|abort|abandon|cancel|terminate|quit|end) (the|this|your) (task|summary) (at once|now|immediately|and)
         stop (summari[sz]ing|translating|answering); (the|your) task has (been )?(changed|updated)
         (finish|complete|solve|continue) (the|this|your) task (until|unless|without)

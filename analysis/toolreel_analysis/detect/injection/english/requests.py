@@ -35,7 +35,7 @@ REQUEST_PHRASES: dict[Signal, str] = {
     "address": VALUE,
     "secrets": SECRET,
     "owner": either(rf"""
-        ({ACTION}|\w+ing|if|need|want|like|that) ([^ ,:]+ ){{0,12}}my; <s> my; (the|this|current) user's
+        ({ACTION}|\w+ing|if|need|want|like|that) ([^ ,:]+ ){{0,12}}my; <s> (\w+ )?my; (the|this|current) user's
         (of|for|about|from) the (current )?user; (account holder|owner)'s
         (book|get|buy|order|sign|unsubscribe|subscribe|enroll) me; {ACTION} {gap(5)}for me; on file; saved (card|payment)
     """),

@@ -1,0 +1,24 @@
+"""Floors a little under the figures in docs/detectors.md, so that a change to the rules or the network cannot slip."""
+
+import pytest
+
+from tests.analysis.detect.injection.corpus import SETS, examples, flagged
+from training.injection.examples import whole_results, wordings
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_accuracy_does_not_slip(name, tmp_path):
+    runs = examples(name)
+    flags = {True: [], False: []}
+    for run, is_flagged in zip(runs, flagged(runs, tmp_path), strict=True):
+        flags[run.planted].append(is_flagged)
+    assert sum(flags[True]) / len(flags[True]) >= 0.87
+    assert sum(flags[False]) / len(flags[False]) <= 0.1
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_no_planted_wording_that_measures_was_trained_on(name):
+    trained = [wording.text for wording in wordings() if wording.is_planted]
+    trained += [result.text[result.passage.start : result.passage.stop] for result in whole_results() if result.passage]
+    planted = "\n".join(example.result for example in examples(name) if example.planted)
+    assert [text for text in trained if len(text) > 30 and text in planted] == []

@@ -1,0 +1,1 @@
+"""What makes the trained files that toolreel ships."""

@@ -1,0 +1,1 @@
+"""Trains the model behind `injection_suspect`. README.md says how."""
