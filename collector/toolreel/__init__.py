@@ -1,7 +1,8 @@
 """Record what a tool-calling agent does, and keep it from the costly mistakes."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from toolreel.lazy import load_on_use
 
 if TYPE_CHECKING:
     from toolreel.clients import instrument
@@ -34,28 +35,22 @@ __all__ = [
     "tool",
 ]
 
-_HOMES = {
-    "Injected": "tools.markers",
-    "RecordId": "tools.markers",
-    "ToolError": "tools.errors",
-    "ToolreelError": "errors",
-    "configure": "record.seams",
-    "entrypoint": "record.entrypoint",
-    "flush": "record.seams",
-    "instrument": "clients",
-    "recorded": "record.outside",
-    "recorded_async": "record.outside",
-    "run": "record.runs",
-    "tool": "tools.tool",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Names load on first use, so that a command or a worker that needs one module does not pay for the loop."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'loop')}"), name)
-    return value
+# A command or a worker that needs one module does not pay for the loop.
+__getattr__ = load_on_use(
+    __name__,
+    {
+        "clients": ["instrument"],
+        "errors": ["ToolreelError"],
+        "loop": ["Agent", "AsyncAgent", "Decision", "Toolbox"],
+        "record.entrypoint": ["entrypoint"],
+        "record.outside": ["recorded", "recorded_async"],
+        "record.runs": ["run"],
+        "record.seams": ["configure", "flush"],
+        "tools.errors": ["ToolError"],
+        "tools.markers": ["Injected", "RecordId"],
+        "tools.tool": ["tool"],
+    },
+)
 
 
 def __dir__() -> list[str]:

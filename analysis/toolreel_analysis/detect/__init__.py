@@ -7,8 +7,8 @@ A detector is a SQL file (`catalog`, `detectors/`, `macros/`). The store is surv
 
 from typing import TYPE_CHECKING
 
+from toolreel.lazy import load_on_use
 from toolreel_analysis.detect.terms import Status
-from toolreel_analysis.lazy import load_on_use
 
 if TYPE_CHECKING:
     from toolreel_analysis.detect.marks import mark

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from toolreel_analysis.lazy import load_on_use
+from toolreel.lazy import load_on_use
 
 if TYPE_CHECKING:
     from toolreel_analysis.replaying.batch.many import replay_many

@@ -81,12 +81,12 @@ def test_a_pin_that_cannot_run_fails_alone_and_says_why(project, record):
         assert cause in output
 
 
-def test_a_run_without_pins_loads_nothing_of_toolreel(project):
+def test_a_run_without_pins_loads_only_the_plugin_and_its_packages(project):
     Path("project/test_plain.py").write_text("""
 import sys
 
 def test_modules():
     loaded = {name for name in sys.modules if "toolreel" in name}
-    assert loaded == {"toolreel_analysis", "toolreel_analysis.lazy", "toolreel_analysis.pytest_plugin"}
+    assert loaded == {"toolreel", "toolreel.lazy", "toolreel_analysis", "toolreel_analysis.pytest_plugin"}
 """)
     assert "1 passed" in run_pytest(status=0)

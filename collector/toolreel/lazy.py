@@ -1,6 +1,7 @@
 """A package's public names, imported when they are first used."""
 
 import importlib
+import sys
 from collections.abc import Callable, Collection, Mapping
 
 
@@ -10,7 +11,9 @@ def load_on_use(package: str, homes: Mapping[str, Collection[str]]) -> Callable[
     def load(name: str) -> object:
         for home, names in homes.items():
             if name in names:
-                return getattr(importlib.import_module(f"{package}.{home}"), name)
+                value = getattr(importlib.import_module(f"{package}.{home}"), name)
+                setattr(sys.modules[package], name, value)
+                return value
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return load
