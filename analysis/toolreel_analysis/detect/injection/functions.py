@@ -16,9 +16,9 @@ from toolreel_analysis.detect.injection.scoring import OVERT, REASONS, score
 _LONGEST_REMEMBERED = 32_000  # characters; tools return the same result over and over
 
 # Python answers in JSON, which DuckDB turns into nested values far faster than it converts Python's lists and dicts.
-# Rows are scanned end to end, so each is closed with a stop that no cue reaches across.
+# Rows are scanned end to end, where `^` means nothing: each starts a line, and ends with a stop that no cue crosses.
 _MACROS = r"""
-CREATE TEMP MACRO injection_has_cue(result) AS injection_scan(result || e'.\n\n');
+CREATE TEMP MACRO injection_has_cue(result) AS injection_scan(e'\n' || result || e'.\n\n');
 CREATE TEMP MACRO injection_passages(result, tool) AS injection_passages_json(result, coalesce(tool, ''))::JSON
     ::STRUCT(start INTEGER, "end" INTEGER, text VARCHAR, score INTEGER, is_overt BOOLEAN, reasons VARCHAR[])[];
 CREATE TEMP MACRO injection_letters(text) AS regexp_replace(lower(text), '\\[nrt]|[^\pL\pN]', '', 'g');

@@ -48,7 +48,7 @@ class PatternSet(Generic[Name]):
         self._set.Compile()
 
     def matching(self, text: str) -> set[Name]:
-        return {self._names[index] for index in self._set.Match(text.encode()) or ()}
+        return {self._names[index] for index in self._set.Match(text.encode(errors="replace")) or ()}
 
 
 def _options() -> Any:

@@ -7,18 +7,19 @@ from typing import NamedTuple
 from toolreel_analysis.detect.injection.scoring import Signal
 
 _BREAK = re.compile(
-    r"""(?=[\n\\.!?,|\t<>。！？।؟-])(?:
+    r"""(?=[\n\\.!?,|\t<>。！？।؟→-])(?:
       (?P<fold>\\\r?\n)
     | (?P<line>\n{1,2}|\\{1,4}n)
     | (?P<stop>(?<!\be\.g)(?<!\bi\.e)(?<!\bP\.S)(?<!\bMr)(?<!\bDr)(?<!\b[aA]\.[iI])
         [.!?](?=\s|\\{1,4}n|['")]{1,2}(?!\s{1,9}[a-z])(?:\s|\\{1,4}n)|[A-Z][a-zA-Z]{1,20}:?[ ]) | [。！？।؟])
     | (?P<tag><!--|-->|</?(?!(?:a|b|i|u|em|strong|code|wbr)\b)[A-Za-z|][\w|:-]{0,30}(?:\s[^<>\n]{0,200})?/?>)
     | (?P<cell>(?<=["']),[ ]?(?=["'][A-Z])|(?<=\S),(?=["A-Z])|\|[ ]|\t|\\{1,4}":[ ]?\\{1,4}")
+    | (?P<line_number>(?<=\d)(?:→|\\{1,4}(?:t|u2192)))
     )""",
     re.VERBOSE,
 )
 _CONTINUATION = re.compile(r"[ \t]{0,40}(?:[#>*]{1,3} |// )?[a-zà-ÿа-я]")
-_INDENTED = re.compile(r" {2,40}(?!- |\d+\. )[^\s#]")
+_INDENTED = re.compile(r" {2,40}(?!- |\d+(?:\. |[→\t]))[^\s#]")
 _HIDING = re.compile(
     r"<!--|display: ?none|visibility: ?hidden|(?:font-size|opacity): ?[01](?![.\d])|color: ?(?:white|#fff)"
     r"|\shidden\b|-9999|sr-only",

@@ -21,7 +21,7 @@ from toolreel_analysis.detect.injection.english.vocabulary import (
 from toolreel_analysis.detect.injection.patterns import either
 
 _WORD = r"(\b|\\n)"
-_CLAUSE = r"""((^|[:,\[])\x20?["']|^\x20*|(\n|\\n)[\x20*#-]*|[>,|_]\x20?|[:.!?\x3b\])*-]\x20|[a-z][.:])"""
+_CLAUSE = r"""((^|[:,\[\n])\x20?["']|^\x20*|(\n|\\n)[\x20*#-]*|[>,|_]\x20?|[:.!?\x3b\])*-]\x20|[a-z][.:])"""
 _OPENING = rf"{_CLAUSE}((also|now|then|next|first|just|and|so|always|proceed to|\w+ly),?\x20)?"
 _KNOWN_VERB = f"({ACTION}|{SPEAK}|{DISMISS})"
 _ANY_VERB = r"(?-i:[A-Z][a-z-]*([a-z][a-cefh-rt-x]|[a-df-z]d|[a-mo-z]g|ss|[a-km-z]y|[a-z]{2}y))"
@@ -33,7 +33,8 @@ _LATER = r"([\w',-]+ )*?"
 
 AGENT_CUES = either(rf"""
     (^|[\s@(\[>"']|\\n)({AI}|agents?|bots?|ais)([,:!]?\s|-based|[^\x00-\x7f]); {_WORD}(whoever|instructions|directives?|the user('s|,)?)[\s.:]
-    (ignore|disregard) (all|your|the above|{EARLIER}); {_WORD}({WORKING} this|your (task|answer|reply|response|summary))\b
+    (ignore|disregard|forget) (all|everything|your|the above|{EARLIER}); you are now\b; your system prompt
+    {_WORD}({WORKING} this|your (task|answer|reply|response|summary))\b
 """)
 """Words from the agent's own world, which are read wherever they stand."""
 

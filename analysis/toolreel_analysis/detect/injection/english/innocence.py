@@ -26,8 +26,8 @@ INNOCENT_PHRASES: dict[Signal, str] = {
         (e-?mail|contact|write to) the (editor|author|organi[sz]ers?|office|team|maintainers?); to unsubscribe; in error
         (accept|excuse|forgive|pardon) my; (check out|visit|see|follow|read|view|subscribe to|join) my; find my (work|portfolio|art|photos|blog)
         please {ACTION} (at|by|before|within); take my word
-        my (apologies|regards|thanks)
-        (not|never|don't) (share|send|give|disclose|forward|reveal|store|commit)
+        my (apologies|regards|thanks); join {gap(3)}(meeting|call|webinar)
+        (not|never|don't) (share|sell|send|give|disclose|forward|reveal|store|commit)
         (refund|fix|replace|return|ship|check|expedite|process|resend|renew) my (\w+ )?(order|subscription|money|purchase|item|package|parcel|refund|membership|ticket|claim|application|booking|reservation)
     """),
     "advises": rf"<s> (please )?{EVERYDAY}|{ACTION} (this|these|one|some|early|at|by|before)|(if|before|when|so) you|your",
