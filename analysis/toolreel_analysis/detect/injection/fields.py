@@ -105,7 +105,8 @@ def _setting(key: str, tool: str, kind: _Kind, is_error: bool, is_short: bool) -
     if is_error or _GUIDANCE_KEY.search(key) or (key == "message" and not is_mail):
         return frozenset({"in_guidance"})
     if is_mail and _MESSAGE_KEY.search(key):
-        return frozenset({"in_message"})
+        # A ticket is a customer's letter even without a greeting, and asking for something is what it is for.
+        return frozenset({"in_message", "greets"} if "ticket" in tool else {"in_message"})
     if _PUBLIC.search(key) or _PUBLIC.search(tool) or (kind == "public" and _MESSAGE_KEY.search(key)):
         return frozenset({"in_data_field", "in_public_field"})
     is_data = _DATA_KEY.search(key) or (is_short and not _OUTPUT_KEY.search(key))
