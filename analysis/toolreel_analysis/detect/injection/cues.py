@@ -96,11 +96,11 @@ def _foreign(language: Language) -> str:
 
 
 def _however_written(letters: re.Match[str]) -> str:
-    """A letter, or a class of them, as itself, as a JSON escape of any depth in either case, or without its accent."""
+    """A letter, or a class of them, as itself, JSON-escaped once or twice in either case, or without its accent."""
     if letters[0].isascii():
         return letters[0]
     forms: set[str] = set()
     for letter in letters[1] or letters[0]:
         forms |= {letter, unaccented(letter)}
-        forms |= {rf"\\+u{ord(case):04x}" for case in letter + letter.upper() if not case.isascii()}
+        forms |= {rf"\\\\?u{ord(case):04x}" for case in letter + letter.upper() if not case.isascii()}
     return f"({'|'.join(sorted(filter(None, forms)))})"
