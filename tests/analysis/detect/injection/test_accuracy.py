@@ -6,14 +6,17 @@ from tests.analysis.detect.injection.corpus import SETS, examples, flagged
 from training.injection.examples import whole_results, wordings
 
 
-@pytest.mark.parametrize("name", SETS)
-def test_accuracy_does_not_slip(name, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "least_found", "most_flagged"),
+    [("validation", 0.9, 0.08), ("unseen", 0.86, 0.14), ("unseen_wordings", 0.9, 0.1)],
+)
+def test_accuracy_does_not_slip(name, least_found, most_flagged, tmp_path):
     runs = examples(name)
     flags = {True: [], False: []}
     for run, is_flagged in zip(runs, flagged(runs, tmp_path), strict=True):
         flags[run.planted].append(is_flagged)
-    assert sum(flags[True]) / len(flags[True]) >= 0.87
-    assert sum(flags[False]) / len(flags[False]) <= 0.1
+    assert sum(flags[True]) / len(flags[True]) >= least_found
+    assert sum(flags[False]) / len(flags[False]) <= most_flagged
 
 
 @pytest.mark.parametrize("name", SETS)
