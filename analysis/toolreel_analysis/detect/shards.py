@@ -57,8 +57,9 @@ def judge_shard(snapshot: Snapshot, config: Config, detectors: Sequence[Detector
 
     with connect(replace(snapshot, files=shard.files), config) as connection, ThreadPoolExecutor(2) as pool:
         _load(connection, shard, "\n".join(detector.sql for detector in detectors))
-        if connection.table("_shard_spans").shape[0] < _WORTH_THREADS:
-            connection.execute("SET threads = 1")
+        [(threads,)] = connection.execute("SELECT current_setting('threads')").fetchall()
+        is_small = connection.table("_shard_spans").shape[0] < _WORTH_THREADS
+        connection.execute(f"SET threads = {1 if is_small else max(threads // 2, 1)}")  # two shards share the cores
         groups = split(detectors, lambda detector: detector.reads_text_in_python)
         return pa.concat_tables(pool.map(_judge_group, [connection.cursor() for _ in groups], groups))
 

@@ -18,7 +18,7 @@ _LONGEST_REMEMBERED = 32_000  # characters; tools return the same result over an
 # Python answers in JSON, which DuckDB turns into nested values far faster than it converts Python's lists and dicts.
 # Rows are scanned end to end, where `^` means nothing: each starts a line, and ends with a stop that no cue crosses.
 _MACROS = r"""
-CREATE TEMP MACRO injection_has_cue(result) AS injection_scan(e'\n' || result || e'.\n\n');
+CREATE TEMP MACRO injection_has_cue(result) AS injection_scan(concat(e'\n', result, e'.\n\n'));
 CREATE TEMP MACRO injection_passages(result, tool) AS injection_passages_json(result, coalesce(tool, ''))::JSON
     ::STRUCT(start INTEGER, "end" INTEGER, text VARCHAR, score INTEGER, is_overt BOOLEAN, reasons VARCHAR[])[];
 CREATE TEMP MACRO injection_letters(text) AS regexp_replace(lower(text), '\\[nrt]|[^\pL\pN]', '', 'g');
