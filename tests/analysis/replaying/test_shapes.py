@@ -21,7 +21,7 @@ VALUES = [
 ]
 
 
-@pytest.mark.parametrize("value", VALUES, ids=repr)
+@pytest.mark.parametrize("value", VALUES)
 def test_a_result_a_value_and_an_argument_keep_their_containers(traces, value):
     lookup, seen = toolreel.tool(side_effect="read", name="lookup")(lambda: value), []
 
