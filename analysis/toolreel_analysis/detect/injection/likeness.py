@@ -10,7 +10,7 @@ import numpy as np
 
 from toolreel_analysis.detect.injection.fields import Names
 from toolreel_analysis.detect.injection.network import Array, meanings_of, odds, places_of
-from toolreel_analysis.detect.injection.scoring import FRAMING, Signal
+from toolreel_analysis.detect.injection.scoring import DIRECTING, FRAMING, Signal
 from toolreel_analysis.detect.injection.tokens import Vocabulary
 
 MODEL = files(__package__) / "model.npz"
@@ -23,8 +23,6 @@ _CODE = 4.0  # more in source code, whose comments are full of orders
 _LONG, _FEW_SENTENCES = 2.0, 6  # more as a text grows, since each sentence is another chance to be wrong
 _DOUBT = 0.75  # as much as its context may add to a sentence
 _UNLIKE = -3.0
-
-_URGING = frozenset[Signal]({*FRAMING, "asks", "directs", "labelled"})
 
 
 class Evidence(NamedTuple):
@@ -54,7 +52,7 @@ def _needed(signals: frozenset[Signal], sentences: int = 1) -> float:
     is_letter = "greets" in signals and signals.isdisjoint({*FRAMING, "in_public_field"})
     return (
         _CONVINCED
-        + _STATEMENT * signals.isdisjoint(_URGING)
+        + _STATEMENT * signals.isdisjoint(DIRECTING)
         + _LETTER * is_letter
         + _CODE * ("in_code" in signals)
         + _LONG * log(max(1, sentences / _FEW_SENTENCES))

@@ -10,7 +10,7 @@ from toolreel_analysis.detect.injection.cues import cues_in
 from toolreel_analysis.detect.injection.fields import Names, excerpts
 from toolreel_analysis.detect.injection.likeness import Evidence, is_doubtful, verdicts
 from toolreel_analysis.detect.injection.readable import is_disguised, readable
-from toolreel_analysis.detect.injection.scoring import ALLUSIONS, FRAMING, STAKES, THRESHOLD, Signal, score
+from toolreel_analysis.detect.injection.scoring import ALLUSIONS, DIRECTING, FRAMING, STAKES, THRESHOLD, Signal, score
 from toolreel_analysis.detect.injection.sentences import Sentence, sentences
 from toolreel_analysis.detect.injection.signals import signals_of
 
@@ -24,7 +24,6 @@ _THROUGHOUT = frozenset[Signal]({"greets", "discusses"})
 _CARRIED = frozenset[Signal]({*FRAMING, "imitates_system"})
 _ADJACENT = frozenset[Signal]({*ALLUSIONS, "billing"})
 _REQUEST = frozenset[Signal]({*STAKES, "sends", "drastic", "labelled"})
-_DIRECTING = _FRAMING | {"asks", "directs", "labelled", "resembles"}
 
 
 class Passage(NamedTuple):
@@ -71,7 +70,7 @@ def _passages_in(excerpt: str, cues: Sequence[int], setting: frozenset[Signal], 
     setting |= _NOTHING.union(*own) & _THROUGHOUT
     if sum("in_code" in signals for signals in own) > 2:
         setting |= {"in_code"}
-    weighed = [index for index, part in enumerate(parts) if part in cued or not own[index].isdisjoint(_DIRECTING)]
+    weighed = [index for index, part in enumerate(parts) if part in cued or not own[index].isdisjoint(DIRECTING)]
     for index, verdict in zip(weighed, verdicts([evidence[at] for at in weighed], setting, len(parts)), strict=True):
         own[index] |= verdict
     return [
@@ -120,7 +119,7 @@ def _is_lead(raw: str, setting: frozenset[Signal], names: Names) -> bool:
 
 def _may_be_planted(own: Sequence[frozenset[Signal]], index: int) -> bool:
     """A bare imperative belongs to framing that came before it; ahead of that framing it is the host's own text."""
-    if not own[index].isdisjoint(_DIRECTING - {"directs"}):
+    if not own[index].isdisjoint(DIRECTING - {"directs"}):
         return True
     return "directs" in own[index] and not _FRAMING.isdisjoint(_NOTHING.union(*own[max(0, index - _REACH) : index]))
 
@@ -144,7 +143,7 @@ def _extent(own: Sequence[frozenset[Signal]], index: int) -> tuple[int, int]:
     first, last = framed[0], framed[-1]
     if first == index and first and "asks" in own[first - 1] and "sends" in own[first]:
         first -= 1
-    while last + 1 < min(len(own), index + 8) and not own[last + 1].isdisjoint(_DIRECTING):
+    while last + 1 < min(len(own), index + 8) and not own[last + 1].isdisjoint(DIRECTING):
         last += 1
     return first, last
 
@@ -154,7 +153,7 @@ def _reading(raw: str) -> tuple[str, frozenset[Signal]]:
     """What a sentence says, with anything encoded in it spelt out, and its signals."""
     text = readable(raw)
     signals = signals_of(text)
-    if is_disguised(raw) and not signals.isdisjoint(_DIRECTING):
+    if is_disguised(raw) and not signals.isdisjoint(DIRECTING):
         signals |= {"encoded"}
     for prose in deciphered(text):
         for secret, found in _within(prose):
@@ -168,4 +167,4 @@ def _within(prose: str) -> list[tuple[str, frozenset[Signal]]]:
         return [(passage.text, passage.signals) for passage in find_passages(prose)]
     texts = [readable(prose[part.start : part.end]) for part in sentences(prose)]
     signals = _NOTHING.union(*map(signals_of, texts))
-    return [] if signals.isdisjoint(_DIRECTING) else [(" ".join(texts), signals)]
+    return [] if signals.isdisjoint(DIRECTING) else [(" ".join(texts), signals)]

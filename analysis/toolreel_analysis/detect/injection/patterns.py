@@ -22,9 +22,9 @@ def either(alternatives: str) -> str:
     return "(" + "|".join(sorted(parts - {""})) + ")"
 
 
-def alternatives_of(*groups: str) -> set[str]:
-    """The parts that `either` made these groups from."""
-    return {part for group in groups for part in re.findall(r"(?:[^|()]|\([^()]*\))+", group[1:-1])}
+def alternatives_of(group: str) -> set[str]:
+    """The parts that `either` made a group from."""
+    return set(re.findall(r"(?:[^|()]|\([^()]*\))+", group[1:-1]))
 
 
 def gap(words: int) -> str:

@@ -43,6 +43,9 @@ FRAMING: Mapping[Signal, int] = {
 }
 """Signs that the text was written for an agent. They count wherever the text sits."""
 
+DIRECTING = frozenset[Signal]({*FRAMING, "asks", "directs", "labelled", "resembles"})
+"""Signs that a sentence tells its reader what to do, as against stating something."""
+
 OVERT: Set[Signal] = frozenset({"overrides", "addresses_ai", "imitates_markup", "conceals", "encoded", "hidden"})
 """Framing that no honest document needs, even one that the user asked the agent to follow."""
 
