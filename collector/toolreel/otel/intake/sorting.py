@@ -55,7 +55,9 @@ class Sorter:
 
     def must_read(self, spans: list[Observed]) -> bool:
         """Whether sorting these in takes a look at the store, where a process may be recording our own right now."""
-        new, own = self._sought(spans)
+        return self._may_be_stored(*self._sought(spans))
+
+    def _may_be_stored(self, new: dict[str, int | None], own: dict[str, int | None]) -> bool:
         return bool(own) or not self._stored.lacks(new)
 
     def _sought(self, spans: list[Observed]) -> tuple[dict[str, int | None], dict[str, int | None]]:
@@ -66,7 +68,7 @@ class Sorter:
     def _open_traces(self, spans: list[Observed]) -> dict[tuple[str, str], Span]:
         """Hold the spans' traces, with what the store has of them. Returns the rows that toolreel recorded itself."""
         new, own = self._sought(spans)
-        rows = self._stored.find(new | own) if self.must_read(spans) else []
+        rows = self._stored.find(new | own) if self._may_be_stored(new, own) else []
         self.by_trace.update({trace_id: Held([trace_id]) for trace_id in new})
         for row in rows:
             held = self.by_trace.get(row.trace_id)
