@@ -1,7 +1,6 @@
 """Settings, from `configure()`, the environment and `toolreel.toml`, in that order."""
 
 import os
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -95,6 +94,8 @@ def load_config(
 
 def intended_store() -> str:
     """The store that `load_config()` would name, as far as that can be told when it refuses the file."""
+    import tomllib
+
     stated = None
     with suppress(OSError):
         for line in DEFAULT_FILE.read_text(encoding="utf-8-sig", errors="replace").splitlines():
@@ -117,6 +118,8 @@ def analysis_folder(config: Config) -> Path:
 
 
 def _read(path: Path) -> Config:
+    import tomllib
+
     place = ""
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -1,6 +1,7 @@
 """The one guard that keeps a fault in recording away from the application."""
 
 import logging
+import os
 from collections import Counter
 from types import TracebackType
 
@@ -8,6 +9,10 @@ log = logging.getLogger("toolreel")
 
 counts: Counter[str] = Counter()
 """How often each activity has failed in this process."""
+
+reported: Counter[str] = Counter()
+"""The part of `counts` that is among a store's losses, or that a process which forked this one has to put there."""
+os.register_at_fork(after_in_child=lambda: reported.update(counts - reported))
 
 strict = False
 """Raise faults instead of logging them. Our own tests turn this on."""

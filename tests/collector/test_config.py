@@ -41,5 +41,6 @@ def test_a_mistake_in_the_file_is_named(tmp_path, text, cause):
 
 def test_importing_toolreel_loads_nothing_heavy():
     heavy = {"anthropic", "pyarrow", "duckdb", "polars", "streamlit", "pydantic", "httpx2", "opentelemetry"}
-    code = "import sys, toolreel; print(*sys.modules)"
+    heavy |= {"toolreel.store.journal", "toolreel.state.ledger", "toolreel.loop.batch", "tempfile", "tomllib"}
+    code = "import sys; from toolreel import *; print(*sys.modules)"
     assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -5,10 +5,12 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
 _INHERITED = object()
 _wrapped: dict[tuple[Any, str], object] = {}
@@ -55,7 +57,9 @@ def undo() -> None:
             setattr(owner, name, original)
 
 
-class _ImportWatcher(MetaPathFinder):
+class _ImportWatcher:
+    """A finder. It and its loader do without the classes of `importlib.abc`, which is slow to import."""
+
     def __init__(self) -> None:
         self.waiting: dict[str, list[Callable[[ModuleType], None]]] = {}
         self._finding: set[str] = set()
@@ -70,12 +74,12 @@ class _ImportWatcher(MetaPathFinder):
         finally:
             self._finding.discard(name)
         if spec is not None and spec.loader is not None:
-            spec.loader = _WatchedLoader(spec.loader)
+            spec.loader = cast("Loader", _WatchedLoader(spec.loader))
         return spec
 
 
-class _WatchedLoader(Loader):
-    def __init__(self, loader: Loader) -> None:
+class _WatchedLoader:
+    def __init__(self, loader: "Loader") -> None:
         self._loader = loader
 
     def __getattr__(self, name: str) -> Any:
@@ -85,7 +89,7 @@ class _WatchedLoader(Loader):
         return self._loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
-        if module.__spec__ is not None and module.__spec__.loader is self:
+        if module.__spec__ is not None and module.__spec__.loader is cast("Loader", self):
             module.__loader__ = module.__spec__.loader = self._loader
         # A watched module that another one imports has to wait, since the package around it is still half made.
         is_outermost = (loaded := _loaded.get()) is None

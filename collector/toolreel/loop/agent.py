@@ -5,8 +5,9 @@ from typing import Unpack
 
 from toolreel.loop import sync_driver
 from toolreel.loop.approval import Approver, Decision
-from toolreel.loop.core import AgentCore, Prompt, RunOptions
+from toolreel.loop.core import AgentCore
 from toolreel.loop.results import Event, RunResult
+from toolreel.loop.run_options import Prompt, RunOptions
 
 
 class Agent(AgentCore):
@@ -16,11 +17,11 @@ class Agent(AgentCore):
 
     def run(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> RunResult:
         """Take one user turn. An error from the API is raised, and `partial_result` gives where the run had got to."""
-        return sync_driver.drive(self._run(prompt, options, stream=False))
+        return sync_driver.drive(self._runner.run(prompt, options, stream=False))
 
     def stream(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> Generator[Event, None, None]:
         """`run`, yielding text as it arrives and each tool's answer. The last event is the `RunResult`."""
-        return sync_driver.stream(self._run(prompt, options, stream=True))
+        return sync_driver.stream(self._runner.run(prompt, options, stream=True))
 
     def resume(
         self,
@@ -38,7 +39,7 @@ class Agent(AgentCore):
             call_id: The call that was decided on. It is needed if a retry of the run has paused on another one.
             run_id: For the new run.
         """
-        return sync_driver.drive(self._resume(paused_run_id, approve, call_id, run_id))
+        return sync_driver.drive(self._runner.resume(paused_run_id, approve, call_id, run_id))
 
 
 class AsyncAgent(AgentCore):
@@ -49,12 +50,12 @@ class AsyncAgent(AgentCore):
     async def run(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> RunResult:
         from toolreel.loop import async_driver
 
-        return await async_driver.drive(self._run(prompt, options, stream=False))
+        return await async_driver.drive(self._runner.run(prompt, options, stream=False))
 
     def stream(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> AsyncGenerator[Event, None]:
         from toolreel.loop import async_driver
 
-        return async_driver.stream(self._run(prompt, options, stream=True))
+        return async_driver.stream(self._runner.run(prompt, options, stream=True))
 
     async def resume(
         self,
@@ -66,4 +67,4 @@ class AsyncAgent(AgentCore):
     ) -> RunResult:
         from toolreel.loop import async_driver
 
-        return await async_driver.drive(self._resume(paused_run_id, approve, call_id, run_id))
+        return await async_driver.drive(self._runner.resume(paused_run_id, approve, call_id, run_id))

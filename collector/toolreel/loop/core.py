@@ -1,42 +1,18 @@
-"""What `Agent` and `AsyncAgent` share, which is everything but the waiting."""
+"""The options that `Agent` and `AsyncAgent` share. The loop itself is loaded when it is first needed."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, TypedDict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from toolreel.errors import ToolreelError
-from toolreel.loop import pausing
-from toolreel.loop.approval import Approver, Decision
-from toolreel.loop.budget import Budget, Limits
-from toolreel.loop.content import as_dict
-from toolreel.loop.results import RunResult
-from toolreel.loop.steps import Steps
-from toolreel.loop.stops import Status
+from toolreel.loop.approval import Approver
 from toolreel.loop.toolbox import Toolbox, ToolLike
-from toolreel.loop.turn import AgentTurn, answer_leftovers
-from toolreel.loop.verbatim import Verbatim
 from toolreel.record.clients.versions import too_old
-from toolreel.record.run_block import RunBlock
-from toolreel.spans.attributes import annotate
 from toolreel.values.codec import JsonObject
-from toolreel.values.plain import revive
-from toolreel.wire.dialect import present
 
-Prompt = str | Sequence[Any] | None
-"""The user's words or content blocks; None to go on from `messages`."""
-
-
-class RunOptions(TypedDict, total=False):
-    messages: Sequence[Any]
-    """The conversation so far, such as an earlier result's `messages`."""
-    run_id: str | None
-    """Give a retried task the same one, and its writes do not run again."""
-    conversation_id: str | None
-    tags: Mapping[str, object] | None
-    inject: Mapping[str, object] | None
-    """Values for the tools' `Injected` parameters."""
-    container: str | None
-    """An earlier result's `container`, to go on with the files and the running code that it holds."""
+if TYPE_CHECKING:
+    from toolreel.loop.runner import Runner
+    from toolreel.loop.verbatim import Verbatim
 
 
 class AgentCore:
@@ -64,7 +40,7 @@ class AgentCore:
         *,
         model: str,
         system: str | Sequence[Any] | None = None,
-        tools: Iterable[ToolLike] | Toolbox | Verbatim = (),
+        tools: "Iterable[ToolLike] | Toolbox | Verbatim" = (),
         approve: Approver | None = None,
         allow_repeat: Approver | None = None,
         allow: Collection[str] | None = None,
@@ -81,7 +57,9 @@ class AgentCore:
     ) -> None:
         if "anthropic" in sys.modules and (problem := too_old("anthropic")):
             raise ToolreelError(problem)
+        from toolreel.loop.budget import Limits
         from toolreel.loop.model import Model, check_client
+        from toolreel.loop.verbatim import Verbatim
 
         check_client(client, is_async=self._IS_ASYNC)
         if not isinstance(tools, Toolbox | Verbatim):
@@ -111,77 +89,8 @@ class AgentCore:
                 body["tool_choice"] = {"type": "auto", **body.get("tool_choice", {}), "disable_parallel_tool_use": True}
         self._model = Model(client, body, timed=max_seconds is not None)
 
-    def _run(self, prompt: Prompt, options: RunOptions, *, stream: bool) -> Steps[RunResult]:
-        if unknown := options.keys() - RunOptions.__annotations__.keys():
-            raise TypeError(f"A run takes no option {min(unknown)!r}.")
-        history, inject = [as_dict(message) for message in options.get("messages") or ()], options.get("inject") or {}
-        if prompt is None and not history:
-            raise ToolreelError("A run needs a prompt, or messages to go on from.")
-        if isinstance(self.toolbox, Toolbox):
-            _check_prompt(prompt)
-            answer_leftovers(history)
-        asked = [] if prompt is None else [as_dict({"role": "user", "content": prompt})]
-        container = options.get("container")
-        block = RunBlock(
-            self.name,
-            run_id=options.get("run_id"),
-            conversation_id=options.get("conversation_id"),
-            tags=options.get("tags"),
-            source="agent",
-            arguments={"prompt": asked[0]["content"] if asked else None, "inject": inject}
-            | present(container=container),
-        )
-        annotate(block.run.span, agent={"method": "stream" if stream else "run", "inherited": len(history)})
-        turn = AgentTurn(self._model, self.toolbox, block, Budget(self._limits, block.run))
-        turn.container = container
-        turn.messages, turn.stream = history + asked, stream
-        with block:
-            if isinstance(self.toolbox, Toolbox):
-                self.toolbox.check_keys(self.toolbox.tools)
-                turn.injected = self.toolbox.injected(inject)
-            return (yield from _conclude(turn, block, turn.loop(), inject))
+    @property
+    def _runner(self) -> "Runner":
+        from toolreel.loop.runner import Runner
 
-    def _resume(
-        self, paused_run_id: str, approve: bool | Decision | Approver, call_id: str | None, run_id: str | None
-    ) -> Steps[RunResult]:
-        assert isinstance(self.toolbox, Toolbox)
-        if not (callable(approve) or isinstance(approve, bool | Decision)):
-            raise ToolreelError(f"approve takes True, False, a Decision or an approver, not {approve!r}.")
-        approver: Callable[..., Any] = approve if callable(approve) else lambda request: approve
-        block = RunBlock(self.name, run_id=run_id, source="agent", arguments={"paused_run_id": paused_run_id})
-        annotate(block.run.span, agent={"method": "resume", "inherited": 0})
-        with block:
-            snapshot = yield from pausing.take_up(block.run, paused_run_id, call_id)
-            try:
-                inject = revive(snapshot["inject"])
-                turn = AgentTurn(self._model, self.toolbox, block, Budget(self._limits, block.run, **snapshot["used"]))
-                turn.container = snapshot.get("container")
-                turn.injected = self.toolbox.injected(inject)
-                result = yield from _conclude(turn, block, pausing.go_on(turn, snapshot, approver), inject)
-            except GeneratorExit:
-                raise
-            except BaseException:
-                yield from pausing.let_go(block.run, paused_run_id, finished=False)
-                raise
-            yield from pausing.let_go(block.run, paused_run_id, finished=True)
-            return result
-
-
-def _check_prompt(prompt: object) -> None:
-    if not isinstance(prompt, str | list | tuple | None):
-        raise ToolreelError(f"A prompt is text or a list of content blocks, not a {type(prompt).__name__}.")
-    if isinstance(prompt, list | tuple) and any(isinstance(part, dict) and "role" in part for part in prompt):
-        raise ToolreelError("The prompt is one user turn, but this is a list of messages. Pass it as messages=.")
-
-
-def _conclude(turn: AgentTurn, block: RunBlock, steps: Steps[Status], inject: Mapping[str, object]) -> Steps[RunResult]:
-    try:
-        status = yield from steps
-        if status == "needs_approval":
-            yield from pausing.put_aside(turn, block.run, inject)
-    except BaseException as error:
-        vars(error)["toolreel_result"] = turn.result("error" if isinstance(error, Exception) else "cancelled")
-        raise
-    block.status = status
-    block.returned(turn.text)
-    return turn.result(status)
+        return Runner(self.name, self.toolbox, self._model, self._limits)

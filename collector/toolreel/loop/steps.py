@@ -5,22 +5,21 @@ Every rule is written once, as a generator that yields these steps and is sent t
 """
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import msgspec
 
 T = TypeVar("T")
 Late = Callable[[Any, BaseException | None], None]
 
 
-@dataclass(slots=True)
-class Call:
+class Call(msgspec.Struct):
     """Call the SDK, and await what it returns if need be."""
 
     function: Callable[[], Any]
 
 
-@dataclass(slots=True)
-class Work:
+class Work(msgspec.Struct):
     """Call something that may block or be a coroutine function, such as a tool, an approver or the database.
 
     When the timeout passes, `TimedOut` is thrown. A thread cannot be stopped, so it runs on; a coroutine is cancelled,
@@ -34,8 +33,7 @@ class Work:
     """A sync driver calls it where it is, and so cannot enforce the timeout."""
 
 
-@dataclass(slots=True)
-class Outside:
+class Outside(msgspec.Struct):
     """Take the result of some steps as a recorded value. A replay supplies it, and they never run."""
 
     name: str
@@ -43,20 +41,17 @@ class Outside:
     key: str | None = None
 
 
-@dataclass(slots=True)
-class Together:
+class Together(msgspec.Struct):
     """Run several at once, each of which only works and sleeps. An error that one raises stops them all."""
 
     branches: "Sequence[Steps[None]]"
 
 
-@dataclass(slots=True)
-class Sleep:
+class Sleep(msgspec.Struct):
     seconds: float
 
 
-@dataclass(slots=True)
-class Emit:
+class Emit(msgspec.Struct):
     """Hand an event to whoever is iterating over the stream. If they have left, `Abandoned` is thrown."""
 
     event: Any

@@ -8,8 +8,6 @@ from toolreel.config import DeclaredEffect
 from toolreel.errors import ToolreelError
 from toolreel.loop import sync_driver
 from toolreel.loop.approval import Approver
-from toolreel.loop.batch import Batch
-from toolreel.loop.builtin import GET_ACTION_STATUS, READ_MORE
 from toolreel.loop.content import as_dict
 from toolreel.loop.steps import Steps
 from toolreel.loop.stops import refusal_after
@@ -138,6 +136,8 @@ class Toolbox:
                 )
 
     def _answer(self, content: Any, messages: Sequence[Any], inject: Mapping[str, object] | None) -> Steps[list[Any]]:
+        from toolreel.loop.batch import Batch
+
         is_reply = isinstance(content, dict) or hasattr(content, "stop_reason")
         reply = as_dict(content if is_reply else {"content": list(content)})
         blocks = [block for block in reply["content"] if block["type"] == "tool_use"]
@@ -149,6 +149,8 @@ class Toolbox:
 
 
 def _built_ins(contracts: Sequence[Tool]) -> list[Tool]:
+    from toolreel.loop.builtin import GET_ACTION_STATUS, READ_MORE
+
     needed = {
         READ_MORE: any(contract.max_chars is not None for contract in contracts),
         GET_ACTION_STATUS: any(contract.side_effect != "read" for contract in contracts),

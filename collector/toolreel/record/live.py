@@ -3,28 +3,28 @@
 import atexit
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from toolreel import faults
-from toolreel.config import Config, StrPath, intended_store, load_config
+from toolreel.config import Config, StrPath, load_config
 from toolreel.record.recorder import Recorder
 from toolreel.record.run import Run, now
 from toolreel.spans.span import Span
-from toolreel.store.journal import Journal
-from toolreel.store.layout import Store
-from toolreel.store.losses import LossCounter
-from toolreel.store.records import PENDING, MemorySink, Record
 
 if TYPE_CHECKING:
     from toolreel.record.model_call import TracedModelCall
     from toolreel.record.tool_call import TracedToolCall
+    from toolreel.store.journal import Journal
 
 
 class Live:
     """Lets every call run, and records to the store's journal."""
 
-    def __init__(self, config: Config, journal: Journal | None = None) -> None:
+    def __init__(self, config: Config, journal: "Journal | None" = None) -> None:
+        from toolreel.store.journal import Journal  # only a process that records needs the store
+        from toolreel.store.layout import Store
+
         self.journal = journal or Journal(Store(config.store))
         self.recorder = Recorder(config, self.journal)
 
@@ -45,7 +45,7 @@ class Live:
 
 
 _live: Live | None = None
-_journals: list[Journal] = []  # a run that was open during `configure` still ends in its old store
+_journals: list["Journal"] = []  # a run that was open during `configure` still ends in its old store
 _configuring = threading.RLock()
 
 
@@ -127,26 +127,11 @@ def _default() -> Live:
             with faults.Guard("reading its settings, so nothing is recorded and guarded writes are refused"):
                 configure()
         if _live is None:  # without the user's redaction rules and ledger, a guess at either would do harm
+            from toolreel.record.nowhere import Nowhere
+
             _live = Live(Config(store=os.devnull, state=os.devnull))
-            _live.recorder.sink = _Nowhere()
+            _live.recorder.sink = Nowhere()
         return _live
-
-
-class _Nowhere(MemorySink):
-    """Drops every span, and counts it where the commands report the losses of the store that was meant."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._store = intended_store()
-        self._counters: dict[int, LossCounter] = {}  # by process, since a fork must not overwrite its parent's count
-
-    def append(self, records: Sequence[Record], **_: object) -> None:
-        faults.counts["recording without settings"] += 1
-        with _configuring:
-            if (process := os.getpid()) not in self._counters:
-                self._counters[process] = LossCounter(Store(self._store))
-            spans = [record for record in records if isinstance(record, Span) and record.outcome_source != PENDING]
-            self._counters[process].save(len(spans))
 
 
 def _before_fork() -> None:

@@ -15,8 +15,7 @@ from toolreel.spans.keys import idempotency_key, identity_of
 from toolreel.spans.span import Span
 from toolreel.store.history.correction import LateRedaction
 from toolreel.store.history.writer import Sent, Thread
-from toolreel.store.journal import Journal
-from toolreel.store.records import Entry, Sink
+from toolreel.store.records import CorrectingSink, Entry, Sink
 from toolreel.values.codec import Json, digest, loads
 from toolreel.values.plain import encode_canonical
 from toolreel.wire.memory import memory_thread
@@ -140,7 +139,7 @@ class Recorder:
         if span.kind == "tool":
             span.arguments = span.arguments and redactor.json(span.arguments.encode()).decode()
             span.identity = span.identity and redactor.json(span.identity.encode()).decode()
-        if redactor.has_news and isinstance(self.sink, Journal):
+        if redactor.has_news and isinstance(self.sink, CorrectingSink):
             redactor.has_news = False
             # Their digests may change, so later calls store the history, the prompt and the tools anew.
             for thread_id in {span.thread_id or span.conversation_id or span.run_id, span.root_run_id or span.run_id}:

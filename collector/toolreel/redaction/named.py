@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 
 import re2
 
+from toolreel.lazy import lazy_pattern
 from toolreel.redaction import tables
 from toolreel.redaction.names import NAME_HINT, PASSWORD_ABROAD, Meaning, meaning_of
 from toolreel.redaction.syntax import JOINT, LOOK_BACK, values_at
@@ -15,14 +16,14 @@ from toolreel.redaction.unquoted import Place
 from toolreel.redaction.values import is_secret
 
 _LONGEST_NAME = 80
-_NAME_START = re.compile(rb"(?:(?![nrt]\\|m[\d;]+\[)[\w.-])*")
+_NAME_START = lazy_pattern(rb"(?:(?![nrt]\\|m[\d;]+\[)[\w.-])*")
 """It reads backwards, and stops at an escaped line break or a terminal's colour."""
-_NAME_END = re.compile(rb"(?i:[a-z]{3,10} (?=(?:key|word|phrase|code)\b))?[\w.-]{0,80}(?<!\.)|")
-_NAME_ABROAD = re.compile(PASSWORD_ABROAD, re.IGNORECASE)
-_LINE_BREAK = re.compile(rb"\n|\\[nr]")
-_NAME_LAST = re.compile(rb"""\\*(["']),? ?[\\"']*(?i:name|key)[\\"']*[:=] ?[\\"']+\Z""")
-_VALUE_FIELD = re.compile(rb"""(?i:value)[\\"']*[:=] ?[\\"']+\Z""")
-_HEADS_COLUMN = re.compile(rb"""[\\" ]{0,40}(?:[,;|\t]|\r?\n|\\+[nr])""")
+_NAME_END = lazy_pattern(rb"(?i:[a-z]{3,10} (?=(?:key|word|phrase|code)\b))?[\w.-]{0,80}(?<!\.)|")
+_NAME_ABROAD = lazy_pattern(PASSWORD_ABROAD, re.IGNORECASE)
+_LINE_BREAK = lazy_pattern(rb"\n|\\[nr]")
+_NAME_LAST = lazy_pattern(rb"""\\*(["']),? ?[\\"']*(?i:name|key)[\\"']*[:=] ?[\\"']+\Z""")
+_VALUE_FIELD = lazy_pattern(rb"""(?i:value)[\\"']*[:=] ?[\\"']+\Z""")
+_HEADS_COLUMN = lazy_pattern(rb"""[\\" ]{0,40}(?:[,;|\t]|\r?\n|\\+[nr])""")
 
 
 class NamedSecrets:

@@ -5,6 +5,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from toolreel.lazy import lazy_pattern
+
 Meaning = Literal["password", "credential", "token", "key", "cookies", "authorization", "own"]
 """A `password` or a `credential` is secret whatever it looks like, and a password may hold spaces. A `token` is secret
 unless it reads as words, and a `key` only if it looks generated. An `own` name is one that the user has configured.
@@ -30,16 +32,16 @@ NAME_HINT = (
 )
 """An RE2 pattern that matches within every name that has a meaning. Text that it misses is not looked at again."""
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_FORMS = re.compile(
+_WORDS = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_FORMS = lazy_pattern(
     r"(?: (?:value|string|str|text|plain|raw|data|base|b|hex|json|pem|confirm|confirmation|new|old|prod|dev|test))+$"
 )
-_ABOUT = re.compile(
+_ABOUT = lazy_pattern(
     r".* (?:ids?|names?|arn|ref|file|path|dir|url|uri|endpoint|link|hash|digest|sha|fingerprint|version|type|at|time"
     r"|date|expiry|expires|policy|field|label|hint|prefix|env|var|class|method|algorithm|regex|pattern|error|template)"
 )
 # What makes a token or a key harmless does not make a password so: `proxy_pass` is no secret, and `proxy_password` is.
-_NOT_SECRET = re.compile(
+_NOT_SECRET = lazy_pattern(
     r"(?:^| )(?:(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|delta|resume|scroll|skip"
     r"|after|before|offset|marker|start|starting|end|last|first|second|forward|backward|change|idempotency|idempotence"
     r"|dedup|request|cancel|cancellation|max|min|num|per|eos|bos|pad|unk|sep|cls|mask|stop|public|publishable)"
@@ -50,25 +52,25 @@ _NOT_SECRET = re.compile(
     r"|(?:has|is|use|show|require|required|forgot) (?:token|key|pass|password|secret))$"
 )
 _MEANINGS: dict[Meaning, re.Pattern[str]] = {
-    "password": re.compile(
+    "password": lazy_pattern(
         r"(?:pass ?(?:word|phrase|code)|passw(?:d|ort)|secret|mnemonic|(?:bind|root)pw|totp seed)s?$"
         r"|\w (?:pwd?|psk)$|(?:require|store|key)pass$|\wpwd$(?<!oldpwd)|seed ?phrase$|security ?answer$"
     ),
-    "credential": re.compile(
+    "credential": lazy_pattern(
         r"(?:secret|api|private|access|account|master|encryption|signing|subscription|license|shared|auth) ?keys?$"
         r"|(?:hmac|jwt) ?key$|(?:recovery|backup) ?codes?$|(?:github|gitlab|slack) token$"
         r"|(?:access|auth|authorization|api|bearer|bot|refresh|session|security|private|secret) ?token$"
         r"|^(?:pwd|psk)$|(?:^| )(?:pin|pin ?code|cvv|cvc)$"
         r"|(?:db|smtp|mail|user|admin|root|ssh|ftp|sql) ?pass$|^sshpass$"
     ),
-    "cookies": re.compile(r"cookies?$"),
-    "authorization": re.compile(r"authorization$"),
-    "token": re.compile(
+    "cookies": lazy_pattern(r"cookies?$"),
+    "authorization": lazy_pattern(r"authorization$"),
+    "token": lazy_pattern(
         r"token$|(?:^| )(?:pass|pw|auth|creds|credentials?|bearer|t?otp)$|masterauth|sessid$|jsessionid"
     ),
-    "key": re.compile(r".key$| (?:pat|sk|salt)$|pepper$"),
+    "key": lazy_pattern(r".key$| (?:pat|sk|salt)$|pepper$"),
 }
-_WITHIN = re.compile(r"(?:^| )(?:password|passwd|pass|secret|token|api ?key|(?:private|access) key) ")
+_WITHIN = lazy_pattern(r"(?:^| )(?:password|passwd|pass|secret|token|api ?key|(?:private|access) key) ")
 
 
 @lru_cache(maxsize=4096)

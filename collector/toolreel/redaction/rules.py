@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from toolreel.lazy import lazy_pattern
 from toolreel.redaction.values import looks_generated, stands_for_something
 
 PLACEHOLDER = re.compile(r"\[redacted:([a-z0-9_]+):([a-z]{14})\]")
@@ -20,7 +21,7 @@ class Rule(NamedTuple):
     confirm: Callable[[str], bool] | None = None
 
 
-_ISSUERS = re.compile(
+_ISSUERS = lazy_pattern(
     r"4\d{12}(\d{3}){0,2}"  # Visa
     r"|(5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}"  # Mastercard
     r"|3[47]\d{13}"  # American Express

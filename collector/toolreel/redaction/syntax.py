@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolreel.lazy import lazy_pattern
 from toolreel.redaction.names import Meaning
 from toolreel.redaction.unquoted import Place, is_plain_setting, unquoted_end
 from toolreel.redaction.values import is_secret, is_secret_member, reads_as_words
@@ -39,23 +40,25 @@ _JOINTS = {
     "call": rb"\((?=%b)" % _QUOTE,
     "space": rb"[ \t]{1,40}(?:(?:is|was|to|\||\xe2\x94\x82|\\+u2502):? +)?",
 }
-JOINT = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), pattern) for name, pattern in _JOINTS.items()))
-_OPENING = re.compile(rb"""(?:[bruNE@]|SecretStr\()?((\\{0,7})(["'`])(?:\2\3\2\3)?)""")
-_ENDS_A_STRING = re.compile(rb"[\s,)}\];+%.:]|\\+[nr]")
-_ELEMENT_TEXT = re.compile(rb"([^<]*?)(?:\]\]>)?%b</" % _GAP)
-_OPEN_TAG = re.compile(rb"<(?:\w+:)?\Z|<\w[^<>]*=%b\Z" % _QUOTE)
-_PAIR_NAME = re.compile(rb"""(?i:name|key|variable|header|id)[\\"']*[ :=>]+[\\"']*\Z""")
-_FIRST_ITEM = re.compile(rb"[(\[]%b\w?%b\Z" % (_GAP, _QUOTE))
-_NEXT_NAME = re.compile(rb"""(?:\\*["']){2}|\\*["'][^"'\n]{0,80}["']:""")  # or a docstring
-_MEMBER = re.compile(rb"%b%b([\w.-]+)%b: ?%b([^\"'\\]*)%b,?" % (_GAP, _QUOTE, _QUOTE, _QUOTE, _QUOTE))
-_TAKES_A_WORD = re.compile(rb"(?:\bENV|\blogin \S+|\bsetx?(?: -\w+)?|\b(?i:setenv)|_param|git config(?: --\w+)?)\s+\Z")
-_NEXT_ITEM = re.compile(rb"%b,%b(?=%b)|(?:%b)?(?:\r?\n|\\+[nr])%b- +" % (_QUOTE, _GAP, _QUOTE, _QUOTE, _GAP))
-_BLOCK_INDENT = re.compile(rb"(?:\r?\n|(?:\\+r)?\\+n) +\Z")
-_BLOCK_LINE = re.compile(rb"(?:[^\r\n\\]|\\++(?![nr\"]))*+")
-_SCHEME = re.compile(rb"(?i:basic|bearer|token|bot|api-?key|key|digest|negotiate|ntlm|oauth|ssws|splunk) +")
-_COOKIE = re.compile(rb"""([\w.%-]{1,80})=(?:\\*"(?=\w))?([^\s;"'\\]*)(?:\\*"(?=;))?(?:; ?(?:[\w-]+; ?)*)?""")
-_COOKIE_ATTRIBUTE = re.compile(rb"(?i:path|domain|expires|max-age|samesite)")
-_SESSION = re.compile(rb"(?i:sess|sid|auth|token)")
+JOINT = lazy_pattern(b"|".join(b"(?P<%b>%b)" % (name.encode(), pattern) for name, pattern in _JOINTS.items()))
+_OPENING = lazy_pattern(rb"""(?:[bruNE@]|SecretStr\()?((\\{0,7})(["'`])(?:\2\3\2\3)?)""")
+_ENDS_A_STRING = lazy_pattern(rb"[\s,)}\];+%.:]|\\+[nr]")
+_ELEMENT_TEXT = lazy_pattern(rb"([^<]*?)(?:\]\]>)?%b</" % _GAP)
+_OPEN_TAG = lazy_pattern(rb"<(?:\w+:)?\Z|<\w[^<>]*=%b\Z" % _QUOTE)
+_PAIR_NAME = lazy_pattern(rb"""(?i:name|key|variable|header|id)[\\"']*[ :=>]+[\\"']*\Z""")
+_FIRST_ITEM = lazy_pattern(rb"[(\[]%b\w?%b\Z" % (_GAP, _QUOTE))
+_NEXT_NAME = lazy_pattern(rb"""(?:\\*["']){2}|\\*["'][^"'\n]{0,80}["']:""")  # or a docstring
+_MEMBER = lazy_pattern(rb"%b%b([\w.-]+)%b: ?%b([^\"'\\]*)%b,?" % (_GAP, _QUOTE, _QUOTE, _QUOTE, _QUOTE))
+_TAKES_A_WORD = lazy_pattern(
+    rb"(?:\bENV|\blogin \S+|\bsetx?(?: -\w+)?|\b(?i:setenv)|_param|git config(?: --\w+)?)\s+\Z"
+)
+_NEXT_ITEM = lazy_pattern(rb"%b,%b(?=%b)|(?:%b)?(?:\r?\n|\\+[nr])%b- +" % (_QUOTE, _GAP, _QUOTE, _QUOTE, _GAP))
+_BLOCK_INDENT = lazy_pattern(rb"(?:\r?\n|(?:\\+r)?\\+n) +\Z")
+_BLOCK_LINE = lazy_pattern(rb"(?:[^\r\n\\]|\\++(?![nr\"]))*+")
+_SCHEME = lazy_pattern(rb"(?i:basic|bearer|token|bot|api-?key|key|digest|negotiate|ntlm|oauth|ssws|splunk) +")
+_COOKIE = lazy_pattern(rb"""([\w.%-]{1,80})=(?:\\*"(?=\w))?([^\s;"'\\]*)(?:\\*"(?=;))?(?:; ?(?:[\w-]+; ?)*)?""")
+_COOKIE_ATTRIBUTE = lazy_pattern(rb"(?i:path|domain|expires|max-age|samesite)")
+_SESSION = lazy_pattern(rb"(?i:sess|sid|auth|token)")
 
 
 class Value(NamedTuple):

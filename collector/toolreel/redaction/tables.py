@@ -3,25 +3,26 @@
 import re
 from collections.abc import Callable, Iterator
 
+from toolreel.lazy import lazy_pattern
 from toolreel.redaction.names import Meaning
 from toolreel.redaction.values import is_secret, stands_for_something
 
 Meanings = Callable[[str], Meaning | None]
 
-_LINE = re.compile(rb"((?:[^\r\n\\]|\\++(?![nr]))*+)(?:\r?\n|(?:\\+r)?\\+n|\\+r|\r|\Z)")
-_HEADER = re.compile(rb"""[|\s"\\]*+[A-Za-z_][\w ."\\-]*+(?:([,;|\t])[\w ."\\-]*+)+""")
-_RULER = re.compile(rb"[-+|:= ]+")
+_LINE = lazy_pattern(rb"((?:[^\r\n\\]|\\++(?![nr]))*+)(?:\r?\n|(?:\\+r)?\\+n|\\+r|\r|\Z)")
+_HEADER = lazy_pattern(rb"""[|\s"\\]*+[A-Za-z_][\w ."\\-]*+(?:([,;|\t])[\w ."\\-]*+)+""")
+_RULER = lazy_pattern(rb"[-+|:= ]+")
 _CELLS = {
-    mark: re.compile(rb"""(?:^|%b) *(?:\\*"((?:[^"\\]|""|\\++(?!"))*+)\\*" *|([^%b]*))""" % (re.escape(mark), mark))
+    mark: lazy_pattern(rb"""(?:^|%b) *(?:\\*"((?:[^"\\]|""|\\++(?!"))*+)\\*" *|([^%b]*))""" % (re.escape(mark), mark))
     for mark in (b",", b";", b"|", b"\t")
 }
-_INSERT = re.compile(rb"(?i:insert into) [\w.`\"\\]+ ?\(([\w`\"\\, ]+)\)\s*(?i:values)")
-_ROW = re.compile(rb"[\s,]*\(((?:'[^']*+'|\([^()]*+\)|[^'()])*+)\)")
-_ITEM = re.compile(rb"(?:^|,)\s*(?:N?'((?:[^']|'')*+)'|(?:\([^()]*+\)|[^,])*+)")
-_KUBERNETES = re.compile(rb"""kind[\\"]*: ?[\\"]*Secret\b""")
-_DATA = re.compile(rb"""\b(?:data|stringData)[\\"]*:(?: ?\{|(?=\r?\n|\\+n))""")
-_YAML_ENTRY = re.compile(rb"""(?:\r?\n|\\+n)( +)[\w.-]+: +[\\"']*([^\r\n"'\\]+)(?:\\*["'])?""")
-_JSON_ENTRY = re.compile(rb"""(?:[\s,]|\\+n)*()\\*"[\w.-]+\\*": ?\\*"([^"\\]+)\\*\"""")
+_INSERT = lazy_pattern(rb"(?i:insert into) [\w.`\"\\]+ ?\(([\w`\"\\, ]+)\)\s*(?i:values)")
+_ROW = lazy_pattern(rb"[\s,]*\(((?:'[^']*+'|\([^()]*+\)|[^'()])*+)\)")
+_ITEM = lazy_pattern(rb"(?:^|,)\s*(?:N?'((?:[^']|'')*+)'|(?:\([^()]*+\)|[^,])*+)")
+_KUBERNETES = lazy_pattern(rb"""kind[\\"]*: ?[\\"]*Secret\b""")
+_DATA = lazy_pattern(rb"""\b(?:data|stringData)[\\"]*:(?: ?\{|(?=\r?\n|\\+n))""")
+_YAML_ENTRY = lazy_pattern(rb"""(?:\r?\n|\\+n)( +)[\w.-]+: +[\\"']*([^\r\n"'\\]+)(?:\\*["'])?""")
+_JSON_ENTRY = lazy_pattern(rb"""(?:[\s,]|\\+n)*()\\*"[\w.-]+\\*": ?\\*"([^"\\]+)\\*\"""")
 
 
 def in_columns(data: bytes, line_start: int, meaning_of: Meanings) -> tuple[list[tuple[int, int]], int]:

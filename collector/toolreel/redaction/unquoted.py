@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from toolreel.lazy import lazy_pattern
 from toolreel.redaction.names import Meaning
 from toolreel.redaction.values import reads_as_words
 
@@ -21,53 +22,53 @@ class Place(NamedTuple):
 def _run_without(ends: bytes, stop: bytes = b"(?!)") -> re.Pattern[bytes]:
     """It also ends at an escaped line break, and at a quote that closes a string around it."""
     inner_quote = rb"""["'`](?![\s,;:)}\]>"'\\]|/>|\Z)"""
-    return re.compile(
+    return lazy_pattern(
         rb"""(?:(?!%b|</\w+>|\x1b|\\+u001b)(?:[^%b\r\n"'`\\]|%b|\\++(?![nrt"'])))*+""" % (stop, ends, inner_quote)
     )
 
 
 _WORD, _PARAMETER, _SETTING, _LINE = map(_run_without, (rb"\s", rb"\s&#<", rb";", rb""))
-_BRACED = re.compile(
+_BRACED = lazy_pattern(
     rb"\$?\{\{[^\n}]{0,200}\}\}|\$?\{[^\n}\"]{1,200}\}(?=[;\s\"'\\]|\Z)|\$\([^\n)]{1,200}\)|<[\w -]{1,60}>"
 )
-_STARTS_LINE = re.compile(rb"""(?:.*["']|[\s\d:#>*+-]*)(?:export |ENV |set )?""")
-_IN_SETTINGS = re.compile(rb"=[^;]*; ?\Z")
+_STARTS_LINE = lazy_pattern(rb"""(?:.*["']|[\s\d:#>*+-]*)(?:export |ENV |set )?""")
+_IN_SETTINGS = lazy_pattern(rb"=[^;]*; ?\Z")
 _FIELD = _run_without(rb"\s", rb"[;&,][A-Za-z][a-z_A-Z ]{0,24}=[^=]|</|&quot;")
 _ENCODED = _run_without(rb"\s&#<", rb"%26")
-_NEXT_SETTING = re.compile(rb"[A-Za-z_]+=")
-_NEXT_FIELD = re.compile(rb" \w+:[^\s/]|(?<=,) \w+: ")
-_COMMENT = re.compile(r"\s+(?:#|//|;).*")
-_COMMAND_OR_PROSE = re.compile(
+_NEXT_SETTING = lazy_pattern(rb"[A-Za-z_]+=")
+_NEXT_FIELD = lazy_pattern(rb" \w+:[^\s/]|(?<=,) \w+: ")
+_COMMENT = lazy_pattern(r"\s+(?:#|//|;).*")
+_COMMAND_OR_PROSE = lazy_pattern(
     r"\s(?:[-./|&<>(\[]|\S*[=:/])|, |\.\Z|\b(?:the|an?|to|of|is|are|for|if|or|and|not|be|in|with|you|your|this)\s",
     re.IGNORECASE,
 )
-_CALL = re.compile(
+_CALL = lazy_pattern(
     r"[*&!@$(\[]{0,2}(?:[A-Za-z_]\w*+(?:\??\.|::|->))*+[A-Za-z_]\w*+[(\[].*(?:[\"'(\[,]|[)\]][,;:]?|\)\.[a-z_]+)"
 )
-_EXPRESSION = re.compile(
+_EXPRESSION = lazy_pattern(
     r"\(?(?:self|this|cls|os|process|settings|config|args|var|env)\.[\w.]+\W*|[(\[{]+[A-Za-z_.,]*|\([A-Za-z_.]+\W*"
     r"|[\[{(][\"'\])}].*|![A-Za-z]+|\[?f[\"'].*|[A-Za-z]+<[A-Za-z]+>.*|\$[a-z_]+(?:->|::)\w+;?|:[a-z:]+(?:`.*)?|#"
     r"|(?:\[|\w+\]\()?https?://[^@]*|[\[({]+[a-z_.]+[(:].*|[A-Za-z_.]+\("
 )
-_QUOTED_ARGUMENT = re.compile(r"[\w.(\[]++(?<=[(\[])[a-z]{0,2}[\\\"']|[\w.]+[(\[][\w.(\[{=]*[\\\"']")
-_CODE_WORD = re.compile(
+_QUOTED_ARGUMENT = lazy_pattern(r"[\w.(\[]++(?<=[(\[])[a-z]{0,2}[\\\"']|[\w.]+[(\[][\w.(\[{=]*[\\\"']")
+_CODE_WORD = lazy_pattern(
     r"str|string|bytes|int|bool|boolean|number|any|text|varchar|char|optional|required|secret(?:str|bytes)|await|new|lambda|not"
     r"|function|async|object|self|this|value|incorrect|invalid|expired|missing|empty|unknown",
     re.IGNORECASE,
 )
-_NAMES_A_SECRET = re.compile(r"(?i:(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|hash(?:ed)?|_val(?:ue)?)\d?\Z)")
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z_.]*(?:\d[._][A-Za-z_.]+|(?<=word)\d)?")
-_HUMP = re.compile(r"[a-z][A-Z]")
-_DECLARES = re.compile(
+_NAMES_A_SECRET = lazy_pattern(r"(?i:(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|hash(?:ed)?|_val(?:ue)?)\d?\Z)")
+_IDENTIFIER = lazy_pattern(r"[A-Za-z_][A-Za-z_.]*(?:\d[._][A-Za-z_.]+|(?<=word)\d)?")
+_HUMP = lazy_pattern(r"[a-z][A-Z]")
+_DECLARES = lazy_pattern(
     rb"(?:\b(?:const|let|var|val|final|String|def|if|return|WHERE|AND|:param)\b|\b(?:self|this|cls)\.|->\w+\Z)"
 )
-_CODE_NEARBY = re.compile(
+_CODE_NEARBY = lazy_pattern(
     rb"""(?:\A|\n|\\n|\t)[ \d:>+-]*+(?:def|class|return|import|from \S+ import|if|elif|for|const|let|func)\b"""
     rb"""(?:[^\n]*[:{;(]|.\S+$)"""
     rb"""|\w\((?:[\w.]*[,)(\\"']|\r?\n)|\b(?:self|this)\.\w|>>>|\}\)|\);""",
     re.MULTILINE,
 )
-_ENDS_LINE = re.compile(rb"""[ \t]*(?:[\r\n#]|\\+[nr]|\\*"|\Z)""")
+_ENDS_LINE = lazy_pattern(rb"""[ \t]*(?:[\r\n#]|\\+[nr]|\\*"|\Z)""")
 _NEARBY = 400
 _LONGEST_CODE = 200
 

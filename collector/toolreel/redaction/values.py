@@ -2,10 +2,11 @@
 
 import re
 
+from toolreel.lazy import lazy_pattern
 from toolreel.redaction.names import Meaning, meaning_of
 
-_NOTHING = re.compile(r"[01]|true|false|yes|no|on|off|none|null|nil|undefined|n/a|[*•xX.…_ -]*|\W", re.IGNORECASE)
-_REFERENCE = re.compile(
+_NOTHING = lazy_pattern(r"[01]|true|false|yes|no|on|off|none|null|nil|undefined|n/a|[*•xX.…_ -]*|\W", re.IGNORECASE)
+_REFERENCE = lazy_pattern(
     r"\$\{.*\}|\$\(.*\)|\$(?:env:)?(?:[A-Z_][A-Z_]+\d?|[a-z]{1,3}|[a-z]*(?:_[a-z_]+|(?:[A-Z][a-z]+)+)|\d)"
     r"|\$[a-z]*(?:pass|pw|secret|token|key|cred|auth|hash|val|var|arg)[a-z]*|%\w+%|%(?:\(\w+\))?[sr]"
     r"|\{\{.*\}\}|#?\{(?:[A-Za-z_.]*\d?|[\w.]+[(\[].*[)\]])\}|<[A-Za-z_ -]+>|<%.*%>"
@@ -14,22 +15,22 @@ _REFERENCE = re.compile(
     r"|(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD|ID)|REDACTED|[\w-]{1,12}\.\.\.|(?:%s\W?)+",
     re.DOTALL,
 )
-_PATH = re.compile(r"(?:~|\.\.?)?/(?:[a-z_.][\w.-]{0,23}/)+[\w.-]*|[A-Za-z]:\\.*|https?://[^@]*")
+_PATH = lazy_pattern(r"(?:~|\.\.?)?/(?:[a-z_.][\w.-]{0,23}/)+[\w.-]*|[A-Za-z]:\\.*|https?://[^@]*")
 _WORD = r"(?:(?:[A-Z]{0,5}[a-z]{3}|[A-Z]?[a-z])[a-z]*+(?:[A-Z][a-z]{2,})*(?:[A-Z]{2,4}|Id)?|[A-Z]+)"
-_WORDS = re.compile(rf"[\W_]{{0,2}}{_WORD}(?:[ _./:,'-]{{1,2}}{_WORD})*[\W_]{{0,2}}")
-_LONG_WORD = re.compile(r"[a-z]{20}|[A-Z]{16}")
-_GENERATED = re.compile(r"[\w+/=.~:|!@#$%^&*()-]{16,}")
-_PIECES = re.compile(r"[A-Za-z0-9]{12,}|[0-9a-f]{8}-[0-9a-f]{4}-")
+_WORDS = lazy_pattern(rf"[\W_]{{0,2}}{_WORD}(?:[ _./:,'-]{{1,2}}{_WORD})*[\W_]{{0,2}}")
+_LONG_WORD = lazy_pattern(r"[a-z]{20}|[A-Z]{16}")
+_GENERATED = lazy_pattern(r"[\w+/=.~:|!@#$%^&*()-]{16,}")
+_PIECES = lazy_pattern(r"[A-Za-z0-9]{12,}|[0-9a-f]{8}-[0-9a-f]{4}-")
 _OTHER_MEANINGS = {
-    "pin": re.compile(r".{,3}|\D*"),  # of a chip, or of a version
-    "pwd": re.compile(r"(?:~?/|[A-Za-z]:\\).*"),  # the working directory
-    "pass": re.compile(r"\d{,5}|[\d.]+%?|(?i:ok|done|(?:pass|fail|skipp?)(?:ed)?)"),  # of a test
-    "proxy_pass": re.compile(r"[\w.-]+:\d+|[a-z_]+|\w+://.*"),  # of nginx
-    "primarykey": re.compile(r"(?![A-Za-z0-9+/]{40,}=).*"),  # of a table, unlike Azure's, which is long base64
-    "token": re.compile(r"0x[0-9a-fA-F]{40}"),  # the address of a currency
+    "pin": lazy_pattern(r".{,3}|\D*"),  # of a chip, or of a version
+    "pwd": lazy_pattern(r"(?:~?/|[A-Za-z]:\\).*"),  # the working directory
+    "pass": lazy_pattern(r"\d{,5}|[\d.]+%?|(?i:ok|done|(?:pass|fail|skipp?)(?:ed)?)"),  # of a test
+    "proxy_pass": lazy_pattern(r"[\w.-]+:\d+|[a-z_]+|\w+://.*"),  # of nginx
+    "primarykey": lazy_pattern(r"(?![A-Za-z0-9+/]{40,}=).*"),  # of a table, unlike Azure's, which is long base64
+    "token": lazy_pattern(r"0x[0-9a-fA-F]{40}"),  # the address of a currency
 }
 _OTHER_MEANINGS |= {"oldpwd": _OTHER_MEANINGS["pwd"], "primary_key": _OTHER_MEANINGS["primarykey"]}
-_DESCRIBES = re.compile(
+_DESCRIBES = lazy_pattern(
     r"(?i:id|name|user|login|mail|host|region|type|arn|version|at|time|date|expir\w+|description)\Z"
 )
 _LONGEST_WORDS = 200

@@ -6,6 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from toolreel.config import Config
+from toolreel.lazy import lazy_pattern
 from toolreel.spans.span import Outcome, SideEffect, Span
 
 _VERBS: dict[SideEffect, str] = {
@@ -35,10 +36,10 @@ _BEFORE_NOUNS = frozenset({"by", "latest", "near", "nearby", "nearest", "of", "p
 _LOOKUP_NOUNS = frozenset({"details", "history", "info", "list", "lookup", "policy", "search", "status"})
 _MAKING = frozenset({"capture", "create", "execute", "initiate", "make", "process", "request"})
 _MONEY_NOUNS = frozenset({"charge", "payment", "payout", "purchase", "refund", "trade", "transfer", "withdrawal"})
-_NOUN_PHRASES = re.compile(r"exchange.?rates?|post.?codes?|share.?prices?", re.IGNORECASE)
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NOUN_PHRASES = lazy_pattern(r"exchange.?rates?|post.?codes?|share.?prices?", re.IGNORECASE)
+_WORDS = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
-_FAILURE = re.compile(
+_FAILURE = lazy_pattern(
     r"""(?:
         [\[<(]?(?:tool[ _])?(?:use[ _])?(?:error|exception|fatal|failed|failure)
             (?:\s*[:\]>)!]|\ -|\s*$|\ \d|\ (?:to|while|executing|calling|running|occurred|in)\b)
@@ -53,7 +54,7 @@ _FAILURE = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_FAILED_OBJECT = re.compile(
+_FAILED_OBJECT = lazy_pattern(
     r"""\{\s*["'](?:
         error(?:s|[ _]?message)?["']\s*:\s*(?:["'][^"']|\{\s*["']|\[\s*["'{]|true)
       | (?:ok|success)["']\s*:\s*false
@@ -62,8 +63,8 @@ _FAILED_OBJECT = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_TIMEOUT = re.compile(r"timed[ _-]?out|time[_-]?out|deadline[ _]?exceeded", re.IGNORECASE)
-_BAD_ARGUMENT = re.compile(r"invalid|unexpected keyword|validation|must be", re.IGNORECASE)  # one named `timeout`
+_TIMEOUT = lazy_pattern(r"timed[ _-]?out|time[_-]?out|deadline[ _]?exceeded", re.IGNORECASE)
+_BAD_ARGUMENT = lazy_pattern(r"invalid|unexpected keyword|validation|must be", re.IGNORECASE)  # one named `timeout`
 _HEAD = 200
 _FAILED_STATUSES = frozenset({"error", "failed", "failure", "timeout", "timed_out"})
 

@@ -20,10 +20,6 @@ UNREADABLE = "reading a torn or damaged journal line"
 UNCORRECTED = "uncorrected"
 """A file of losses in a writer's folder, which count only if the writer dies before it removes the file."""
 
-_counted: Counter[str] = Counter()
-"""The part of `faults.counts` that a counter has taken, here or in the process that this one was forked from."""
-os.register_at_fork(after_in_child=lambda: _counted.update(faults.counts - _counted))
-
 
 class Losses(msgspec.Struct):
     """What was not recorded."""
@@ -64,10 +60,10 @@ class LossCounter:
 
     def save(self, lost_spans: int = 0) -> None:
         """Count some lost spans and the faults since the last call, if there are any."""
-        fresh = faults.counts.copy() - _counted
+        fresh = faults.counts.copy() - faults.reported
         if not fresh and not lost_spans:
             return
-        _counted.update(fresh)
+        faults.reported.update(fresh)
         self.losses.faults = dict(fresh + Counter(self.losses.faults))
         self.note(lost_spans)
         with suppress(OSError):  # it stays in memory for the next time

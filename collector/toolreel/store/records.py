@@ -1,11 +1,14 @@
 """What the store holds, and where records are sent."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 import msgspec
 
 from toolreel.spans.span import Span
+
+if TYPE_CHECKING:
+    from toolreel.store.corrections import Correction
 
 Table = Literal["history", "spans"]
 TABLES: tuple[Table, ...] = ("history", "spans")
@@ -47,6 +50,12 @@ class Sink(Protocol):
 
     def append(self, records: Sequence[Record]) -> None:
         """Keep all of the records or none."""
+
+
+@runtime_checkable
+class CorrectingSink(Sink, Protocol):
+    def correct(self, name: object, correction: "Correction") -> None:
+        """Have records that were appended earlier changed."""
 
 
 class MemorySink:

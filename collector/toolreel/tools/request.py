@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from toolreel import faults
 from toolreel.record.seams import Answer
@@ -65,8 +66,7 @@ class PrintedResults(Results):
 PLAIN_RESULTS = Results()
 
 
-@dataclass(slots=True)
-class ToolRequest:
+class ToolRequest(msgspec.Struct):
     name: str
     """As the model knows it."""
     arguments: Json
