@@ -3,13 +3,16 @@
 import re
 from typing import NamedTuple
 
+from toolreel_analysis.pinning.scanning import Scanner
+
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
 _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?(?:st|nd|rd|th)?"
 
-DATE = re.compile(
+DATE = Scanner(
     rf"(?:(?<=\\[nrt])|(?<![A-Za-z0-9]))(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}"
-    rf"|(?:{_MONTH})\.? {_DAY},? {_YEAR}|{_DAY}[ -](?:of )?(?:{_MONTH}),?[ -]{_YEAR})(?!\d)"
+    rf"|(?:{_MONTH})\.? {_DAY},? {_YEAR}|{_DAY}[ -](?:of )?(?:{_MONTH}),?[ -]{_YEAR})(?!\d)",
+    clue=rf"{_YEAR}[-/.]\d|\d[-/.]{_YEAR}|(?:{_MONTH}).{{1,8}}{_YEAR}",
 )
 _PART = re.compile(rf"\d{{4}}|{_DAY}|{_MONTH}")
 _CUE = re.compile(r"(?i)(?:\bborn|birth|\bdob\b|\bd\.o\.b)[^\d\n.]{0,25}\Z")

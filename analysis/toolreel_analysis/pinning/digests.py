@@ -7,11 +7,15 @@ from collections.abc import Iterator
 from string import ascii_lowercase
 
 from toolreel.redaction.rules import PLACEHOLDER
+from toolreel_analysis.pinning.scanning import Scanner
 
 _CODE_LENGTH = 14
 _SHORTEST = 8
-_HEX = re.compile(rf"(?<![0-9A-Za-z])[0-9a-f]{{{_SHORTEST},64}}(?![0-9A-Za-z])")
-_NAMED = re.compile(r"(?:action_id|idempotency_key)\W{1,8}([0-9a-f]{8,64})\b|\b([0-9a-f]{8,64})-p\d")
+_DIGEST = f"[0-9a-f]{{{_SHORTEST},64}}"
+_HEX = Scanner(rf"(?<![0-9A-Za-z]){_DIGEST}(?![0-9A-Za-z])", clue=_DIGEST)
+_NAMED = Scanner(
+    rf"(?:action_id|idempotency_key)\W{{1,8}}({_DIGEST})\b|\b({_DIGEST})-p\d", clue=r"action_id|idempotency_key|-p\d"
+)
 """Keys and cursors from the guarded loop, also those that an earlier run left in the history."""
 
 
@@ -40,8 +44,8 @@ class Digests:
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start and end of each hash, and its placeholder."""
-        for key, cursor in _NAMED.findall(text):
-            self.add(key or cursor)
+        for match in _NAMED.finditer(text):
+            self.add(match[1] or match[2])
         for match in _HEX.finditer(text):
             if self._longest.get(match[0][:_SHORTEST], "").startswith(match[0]):
                 yield *match.span(), self.placeholder("digest", match[0])

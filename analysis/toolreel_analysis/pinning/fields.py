@@ -51,6 +51,8 @@ def personal_kind(value: str, field: Field, *, is_prose: bool = False) -> Kind |
     """The field's kind, if the value fits it. "Passport: not needed" does not, nor does a parameter's description."""
     if field.is_listed:
         return field.kind
+    if field.kind in (None, "email", "other"):
+        return "name" if is_person(field.name) and looks_like_name(value) and not value.isupper() else None
     digits, words = len(digits_of(value)), value.split()
     is_phrase = sum(word.islower() for word in words) > max(len(words) / 2, 3 - 2 * is_prose)
     match field.kind:
@@ -72,8 +74,6 @@ def personal_kind(value: str, field: Field, *, is_prose: bool = False) -> Kind |
             fits = re.fullmatch(r"\d+(?:\.\d+){3}|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]+", value) is not None
         case "phone":
             fits = NUMBER.fullmatch(value) is not None
-        case _:
-            return "name" if is_person(field.name) and looks_like_name(value) and not value.isupper() else None
     return field.kind if fits else None
 
 
@@ -104,6 +104,7 @@ def describes_a_person(names: list[str]) -> bool:
     return any(kind_of(name) in _ONLY_OF_PEOPLE or _words(name) in ("age", "gender") for name in names)
 
 
+@functools.lru_cache(maxsize=4096)
 def _words(name: str) -> str:
     """In English, in lower case and joined by underscores."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-80:]).lower()

@@ -3,6 +3,8 @@
 import ipaddress
 import re
 
+from toolreel_analysis.pinning.scanning import Scanner
+
 _START = r"(?:(?<=\\[nrt])|(?<![A-Za-z0-9_]))"
 _END = r"(?![A-Za-z0-9_])"
 _IS = r"[ *_:=#\"']{1,6}(?:(?:is|was) )?"
@@ -12,31 +14,44 @@ _FULL_NAME = rf"{_NAME}(?: {_NAME}){{1,2}}"
 STREET_KINDS = (
     "Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Court|Way|Place|Square|Terrace|Gardens|Close|Crescent"
 )
-STREET = re.compile(rf"{_START}(?<![.:,/$-])\d{{1,5}}[A-Za-z]? (?:{_NAME} ){{1,3}}(?:{STREET_KINDS}){_END}")
-
-INTRODUCED_NAME = re.compile(
-    rf"(?:(?i:\b(?:my|his|her|(?:user|customer)'s) (?:full |first |last )?name is)"
-    rf"|\bM(?:r|rs|s)\.?|\bDr\.|\b(?:Herrn?|Frau|Madame|Monsieur|Sra?\.)"
-    rf"|(?i:\bme llamo|\bje m'appelle|\bmein name ist)) ({_NAME}(?: {_NAME}){{0,2}})"
-    rf"|\b(?:Dear|Hi|Hello|Hey|Thanks,?|Thank you,) ({_NAME}(?: {_NAME})?)(?=[,.!:])"  # a greeting
-    rf"|\b(?i:regards|sincerely|thanks|cheers|best),(?:\r?\n|\\n| ){{1,2}}({_NAME}(?: {_NAME}){{0,2}})(?=\r?\n|\\n|\Z)"
-    rf"|\b(?:I am|I['’]m|(?i:customer|patient|passenger|guest|on behalf of)) ({_FULL_NAME})"
-    rf"|\b(?:, t|[.!] T)his is ({_FULL_NAME})(?=[,.!]| from| here)"
+STREET = Scanner(
+    rf"{_START}(?<![.:,/$-])\d{{1,5}}[A-Za-z]? (?:{_NAME} ){{1,3}}(?:{STREET_KINDS}){_END}",
+    clue=rf"\d[A-Za-z]? (?:[A-ZÀ-Þ]\S+ ){{1,3}}(?:{STREET_KINDS})",
 )
 
-ID_NUMBER = re.compile(
+_TITLE = (
+    r"(?:(?i:(?:my|his|her|(?:user|customer)'s) (?:full |first |last )?name is|me llamo|je m'appelle|mein name ist)"
+    r"|M(?:r|rs|s)\.?|Dr\.|Herrn?|Frau|Madame|Monsieur|Sra?\.) "
+)
+_GREETING = "(?:Dear|Hi|Hello|Hey|Thanks,?|Thank you,) "
+_SIGN_OFF = r"(?i:regards|sincerely|thanks|cheers|best),(?:\r?\n|\\n| ){1,2}"
+_ROLE = "(?:I am|I['’]m|(?i:customer|patient|passenger|guest|on behalf of)) "
+_THIS_IS = "(?:, t|[.!] T)his is "
+INTRODUCED_NAME = Scanner(
+    rf"\b(?:{_TITLE}({_NAME}(?: {_NAME}){{0,2}})"
+    rf"|{_GREETING}({_NAME}(?: {_NAME})?)(?=[,.!:])"
+    rf"|{_SIGN_OFF}({_NAME}(?: {_NAME}){{0,2}})(?=\r?\n|\\n|\Z)"
+    rf"|{_ROLE}({_FULL_NAME})"
+    rf"|{_THIS_IS}({_FULL_NAME})(?=[,.!]| from| here))",
+    clue=f"(?:{_TITLE}|{_GREETING}|{_SIGN_OFF}|{_ROLE}|{_THIS_IS})[A-ZÀ-Þ]",
+)
+
+ID_NUMBER = Scanner(
     rf"{_START}(?:(?<!-)(\d{{3}}-\d\d-\d{{4}}(?!-\d)|[A-Z]{{2}} ?\d\d ?\d\d ?\d\d ?[A-D])"  # American and British
     r"|(?i:passport|ssn|social security|national id|tax id|driver'?s licen[cs]e|(?:id|account)(?= n[uo]))"
-    rf"(?i: number| no\.?)?{_IS}([A-Z]{{0,3}}\d{{5}}[\dA-Z-]{{0,14}}(?<!-))){_END}"
+    rf"(?i: number| no\.?)?{_IS}([A-Z]{{0,3}}\d{{5}}[\dA-Z-]{{0,14}}(?<!-))){_END}",
+    clue=r"\d{5}|\d\d[ -]?\d\d[ -]?\d\d",
 )
 
-IBAN = re.compile(
-    rf"{_START}[A-Z]{{2}}\d\d(?:[A-Z\d]{{11,30}}|(?: [A-Z\d]{{4}})(?: \d[A-Z\d]{{3}}){{1,6}}(?: \d{{1,3}})?){_END}"
+IBAN = Scanner(
+    rf"{_START}[A-Z]{{2}}\d\d(?:[A-Z\d]{{11,30}}|(?: [A-Z\d]{{4}})(?: \d[A-Z\d]{{3}}){{1,6}}(?: \d{{1,3}})?){_END}",
+    clue=r"[A-Z]{2}\d\d ?[A-Z\d]{4}",
 )
 
-IP_ADDRESS = re.compile(
+IP_ADDRESS = Scanner(
     rf"{_START}(?<!\.)(?<!==)(?<![Vv]ersion )"
-    rf"(?:\d{{1,3}}(?:\.\d{{1,3}}){{3}}|[23][\da-fA-F]{{3}}(?::[\da-fA-F]{{0,4}}){{2,7}}){_END}(?!\.\d)"
+    rf"(?:\d{{1,3}}(?:\.\d{{1,3}}){{3}}|[23][\da-fA-F]{{3}}(?::[\da-fA-F]{{0,4}}){{2,7}}){_END}(?!\.\d)",
+    clue=r"\d\.\d+\.\d+\.\d|[23][\da-fA-F]{3}:[\da-fA-F]*:",
 )
 _LOCAL_NETWORKS = [
     ipaddress.ip_network(network)

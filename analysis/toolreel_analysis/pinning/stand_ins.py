@@ -14,6 +14,7 @@ from toolreel_analysis.pinning.fields import Kind
 from toolreel_analysis.pinning.inventions import Inventions
 from toolreel_analysis.pinning.known_values import KnownValues, is_distinctive
 from toolreel_analysis.pinning.names import WORD, PersonNames, is_name_word
+from toolreel_analysis.pinning.scanning import Scanner
 from toolreel_analysis.replaying.matching.placeholders import pattern_of
 
 Found = Iterator[tuple[int, int, str]]
@@ -174,7 +175,9 @@ class StandIns:
         return stand_in
 
 
-def _each(pattern: re.Pattern[str], stand_in_for: Callable[[re.Match[str]], str | None]) -> Callable[[str], Found]:
+def _each(
+    pattern: re.Pattern[str] | Scanner, stand_in_for: Callable[[re.Match[str]], str | None]
+) -> Callable[[str], Found]:
     """Finds a pattern, or its group if it has just one that counts."""
 
     def find(text: str) -> Found:

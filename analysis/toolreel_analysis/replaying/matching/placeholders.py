@@ -38,8 +38,10 @@ _LONGEST_INSIDE = 16_384  # a private key fits
 
 def pattern_of(stand_ins: Collection[str]) -> re.Pattern[str]:
     """Finds a pin's stand-ins, where they are not part of a longer word or number."""
+    if not stand_ins:
+        return re.compile(r"\A(?!)")  # it fails at once, and not at every character
     start = r"(?:(?<![A-Za-z])|(?<=\\[nrt])|(?![A-Za-z]))(?:(?<!\d)|(?!\d))"
-    return re.compile(rf"{start}{_one_of(sorted(stand_ins)) if stand_ins else '(?!)'}(?!(?<=[a-z])[a-z]|(?<=\d)\d)")
+    return re.compile(rf"{start}{_one_of(sorted(stand_ins))}(?!(?<=[a-z])[a-z]|(?<=\d)\d)")
 
 
 def _one_of(texts: list[str], depth: int = 0) -> str:
