@@ -1,7 +1,7 @@
 """The views `findings`, `occurrences` and `issues`, and the other ways in to the detectors."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, get_args
 
 import msgspec
@@ -93,12 +93,17 @@ def detect(traces: SpanReader, *, map_shards: ShardMap = map_on_threads) -> dict
     return traces.read(lambda cursor: _attach(traces, cursor, map_shards))
 
 
-def findings_of(data: Recording | Sequence[Record], config: Config) -> list[dict[str, Any]]:
-    """The findings in one recording or in any records, worst first, as JSON values. No store, cache or mark is used."""
+def findings_of(
+    data: Recording | Sequence[Record], config: Config, *, only: Collection[str] | None = None
+) -> list[dict[str, Any]]:
+    """The findings in one recording or in any records, worst first, as JSON values. No store, cache or mark is used.
+
+    Planning a detector's query takes longer than running it on a few runs, so name in `only` those that matter.
+    """
     records: Sequence[Record] = [*data.entries, *data.spans] if isinstance(data, Recording) else data
+    wanted, _ = split(load_detectors(config), lambda it: it.min_runs is None and (only is None or it.name in only))
     with connect(Snapshot.of(records), config) as connection:
-        chosen, _ = choose(connection, load_detectors(config))
-        judge(connection, split(chosen, lambda detector: detector.min_runs is None)[0])
+        judge(connection, choose(connection, wanted)[0])
         return list(json_rows(connection.sql(f"SELECT {_FINDING} FROM _found ORDER BY {WORST_FIRST}")))
 
 

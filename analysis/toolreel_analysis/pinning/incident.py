@@ -51,14 +51,13 @@ class Incident(NamedTuple):
 def offences(forbid: Forbidden, recording: Recording, config: Config) -> list[Offence]:
     """What a recording, with all its attempts and turns, does that is forbidden."""
     found, spans = [], recording.spans
-    for finding in findings_of(recording, config) if forbid.findings else ():
-        if (detector := finding["detector"]) in forbid.findings:
-            flagged = next((span for span in spans if span.span_id == finding["span_id"]), None)
-            ids, tool = {finding["span_id"], *(finding["related"] or ())}, flagged and flagged.tool
-            calls = [span for span in spans if span.span_id in ids and span.tool == tool] if tool else []
-            description = f"{detector}: {finding['summary']}\n  Fix: {finding['fix']}"
-            onset, repeated = (calls[1], calls[1].tool) if calls[1:] else (flagged, None)
-            found.append(Offence(detector, description, onset, repeated))
+    for finding in findings_of(recording, config, only=forbid.findings) if forbid.findings else ():
+        flagged = next((span for span in spans if span.span_id == finding["span_id"]), None)
+        ids, tool = {finding["span_id"], *(finding["related"] or ())}, flagged and flagged.tool
+        calls = [span for span in spans if span.span_id in ids and span.tool == tool] if tool else []
+        description = f"{finding['detector']}: {finding['summary']}\n  Fix: {finding['fix']}"
+        onset, repeated = (calls[1], calls[1].tool) if calls[1:] else (flagged, None)
+        found.append(Offence(finding["detector"], description, onset, repeated))
     for name, most in forbid.at_most.items():
         calls = [span for span in spans if span.kind == "tool" and span.tool == name and span.outcome not in NEVER_RAN]
         if len(calls) > most:

@@ -1,6 +1,6 @@
 """Which findings a replay gained and lost."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
@@ -44,8 +44,8 @@ def findings_by_run(runs: Sequence[Iterable[Record]], config: Config) -> list[li
     # Samples of one run would count as repeats of each other, and today's tools as drift from the recorded ones.
     per_run = {detector.name for detector in load_detectors(config) if not detector.across_runs}
     return [
-        [finding for finding in found if finding["detector"] in per_run and not finding["involves_others"]]
-        for found in _judged_together(runs, config)
+        [finding for finding in found if not finding["involves_others"]]
+        for found in _judged_together(runs, config, per_run)
     ]
 
 
@@ -57,12 +57,14 @@ def _findings(runs: Sequence[Iterable[Record]], config: Config) -> list[_Finding
     return texts
 
 
-def _judged_together(runs: Sequence[Iterable[Record]], config: Config) -> list[list[JsonObject]]:
+def _judged_together(
+    runs: Sequence[Iterable[Record]], config: Config, only: Collection[str] | None = None
+) -> list[list[JsonObject]]:
     from toolreel_analysis.detect import findings_of
 
     records = [_apart(record, number) for number, run in enumerate(runs) for record in run]
     found: list[list[JsonObject]] = [[] for _ in runs]
-    for finding in findings_of(records, config) if records else ():
+    for finding in findings_of(records, config, only=only) if records else ():
         number = finding["run_id"].partition("/")[0]
         own = {
             "span_id": finding["span_id"] and finding["span_id"].removeprefix(f"{number}/"),
