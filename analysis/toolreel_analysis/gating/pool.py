@@ -1,16 +1,17 @@
 """Runs trials side by side, within the money and the provider's rate limit."""
 
+import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from toolreel.spans.attributes import attributes_of
 from toolreel.spans.span import Span
-from toolreel.workers import Worker, WorkerLost
+from toolreel.workers import Worker, WorkerLost, cores
 from toolreel_analysis.gating.scoring import failed_call
 from toolreel_analysis.gating.trials import Arm, Case, Order, Trial, TrialPlayer
 from toolreel_analysis.replaying.result import ReplayResult
@@ -21,6 +22,8 @@ R = TypeVar("R")
 _BUSY = (429, 503, 529)
 _TRIES = 4
 _LONGEST_PAUSE = 60.0
+_PATIENCE = 0.25
+"""Once each core has a worker, the seconds that a trial waits for one before another starts, which takes longer."""
 
 
 @dataclass
@@ -98,14 +101,15 @@ class Pool:
     def __init__(self, player: TrialPlayer, workers: int, timeout: float) -> None:
         self._player, self._count, self._timeout = player, workers, timeout
         self._throttle = Throttle(max(workers, 1))
-        self._idle: list[Worker] = []
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         self._workers: list[Worker] = []
         self._is_closed = False
 
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map(self, function: Callable[[T], R], items: Sequence[T], *, is_offline: bool = False) -> list[R]:
+        """Work that waits for no model gains nothing from more workers than cores."""
         if not self._count:
             return [function(item) for item in items]
-        threads = ThreadPoolExecutor(self._count)
+        threads = ThreadPoolExecutor(min(self._count, cores()) if is_offline else self._count)
         try:
             return list(threads.map(function, items))
         finally:
@@ -132,12 +136,7 @@ class Pool:
     def _play(self, order: Order) -> Trial:
         if not self._count:
             return self._player.play(order)
-        if self._is_closed:
-            raise WorkerLost("the gate has ended")
-        try:
-            worker = self._idle.pop()
-        except IndexError:
-            self._workers.append(worker := Worker())
+        worker = self._free_worker()
         try:
             [trial] = worker.stream(self._player, order, lambda: self._timeout if order.max_cost else None)
         except WorkerLost as lost:
@@ -146,8 +145,16 @@ class Pool:
             result = ReplayResult(run_id=order.case.run_id, verdict="unreplayable", cause=why, reason=why)
             result.spent_usd = order.max_cost  # it may have spent it all
             return Trial(result=result)
-        self._idle.append(worker)
+        self._idle.put(worker)
         return trial
+
+    def _free_worker(self) -> Worker:
+        with suppress(queue.Empty):
+            return self._idle.get(timeout=_PATIENCE if len(self._workers) >= cores() else 0)
+        if self._is_closed:
+            raise WorkerLost("the gate has ended")
+        self._workers.append(worker := Worker())
+        return worker
 
 
 def _pause_after(span: Span, attempt: int) -> float:

@@ -145,7 +145,8 @@ class _Sampler:
     def _prepare(self) -> float:
         """Choose the runs, and learn what can be learnt of them for nothing. Returns the expected cost."""
         settings, cases = self._settings, self._candidates.cases
-        unpaid = dict(zip((case.name for case in cases), self._pool.map(self._play_unpaid, cases), strict=True))
+        played = self._pool.map(self._play_unpaid, cases, is_offline=True)
+        unpaid = dict(zip((case.name for case in cases), played, strict=True))
         _require_working_checks([production for production, _ in unpaid.values()])
         costs = {case.name: self._cost_of_pair(case, *unpaid[case.name]) for case in cases}
         planned = {name: cost * settings.samples for name, cost in costs.items()}

@@ -1,5 +1,6 @@
 """Which runs a batch replays, and in what order."""
 
+import sys
 from contextlib import closing
 
 from toolreel.workers import Worker
@@ -20,8 +21,7 @@ def select_runs(traces: StoreReader, selection: Selection, app: str | None) -> t
     chosen = {row["run_id"] for row in rows}
     kept = {row["run_id"] for row in rows if row["parent_run_id"] not in chosen}
     if len({row["agent"] for row in rows}) > 1:
-        with closing(Worker()) as worker:
-            [name] = worker.stream(_name_of_runs, app)
+        name = _name_of_runs(app)
         its = traces.rows(f"SELECT run_id, root_run_id FROM spans WHERE kind = 'run' AND agent = {literal(name)}")
         roots = {row["root_run_id"] or row["run_id"] for row in its}
         around = {row["run_id"] for row in rows if row["agent"] == name or row["run_id"] in roots}
@@ -29,7 +29,17 @@ def select_runs(traces: StoreReader, selection: Selection, app: str | None) -> t
     return [run_id for run_id in run_ids if run_id in kept], len(run_ids) - len(kept)
 
 
-def _name_of_runs(app: str) -> list[str | None]:
+def _name_of_runs(app: str) -> str | None:
+    """An application that this process has not imported is kept out of it."""
+    if app.rpartition(":")[0] in sys.modules:
+        [name] = _load_and_name(app)
+    else:
+        with closing(Worker()) as worker:
+            [name] = worker.stream(_load_and_name, app)
+    return name
+
+
+def _load_and_name(app: str) -> list[str | None]:
     from toolreel_analysis.replaying.driving.loading import load_app, run_name_of
 
     return [run_name_of(load_app(app))]
