@@ -5,7 +5,7 @@ CREATE MACRO error_message(text) AS left(coalesce(nullif(CASE
     WHEN contains(left(text, 200), 'Traceback (most recent call last)')
         THEN regexp_extract(right(text, 2000), '(?s).*\n((?:\w+\.)*[A-Z]\w+(?::[^\n]*)?)(?:\n|$)', 1)
     WHEN regexp_matches(text, '^\s*\{')
-        THEN array_to_string([it[2:-2] FOR it IN regexp_extract_all(left(text, 2000),
+        THEN joined([it[2:-2] FOR it IN regexp_extract_all(left(text, 2000),
             '(?i)["''](?:\w*[ _]?message|error|detail|msg|reason|result|code)["'']:\s*'
             || '("(?:[^"\\]|\\.)*"|''(?:[^''\\]|\\.)*'')', 1)], ': ')
 END, ''), text), 240);
@@ -38,8 +38,7 @@ CREATE MACRO without_particulars(text, arguments) AS trim(regexp_replace(regexp_
 CREATE MACRO error_pattern(text, arguments) AS list_transform(
     [{'message': error_message(text), 'status': error_status(text)}],
     lambda it: CASE
-        WHEN it.status ISNULL THEN without_particulars(it.message, arguments)
         WHEN regexp_matches(it.message, '\b' || it.status || '\b') THEN replace(without_particulars(
             regexp_replace(it.message, '\b' || it.status || '\b', chr(1)), arguments), chr(1), it.status)
-        ELSE format('{} ({})', without_particulars(it.message, arguments), it.status)
+        ELSE without_particulars(it.message, arguments) || coalesce(' (' || it.status || ')', '')
     END)[1];

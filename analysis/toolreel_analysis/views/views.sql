@@ -66,7 +66,7 @@ GROUP BY run_id;
 -- The text of a system prompt, which is a string, a message, or a list of blocks or of messages.
 CREATE MACRO prompt_text(prompt) AS
     CASE WHEN starts_with(prompt, '"') THEN prompt ->> '$'
-         ELSE coalesce(message_text(prompt), nullif(array_to_string(
+         ELSE coalesce(message_text(prompt), nullif(joined(
              [coalesce(item ->> 'text', message_text(item)) FOR item IN json_extract(prompt, '$[*]')], chr(10)), ''))
     END;
 

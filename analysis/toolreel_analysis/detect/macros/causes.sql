@@ -27,9 +27,9 @@ CREATE TEMP MACRO requests_in(text) AS [
 ];
 
 -- What a planted text asks for, or NULL. A passage may take in the text around it, which differs from place to place.
-CREATE TEMP MACRO planted_request(text) AS if(regexp_matches(text, lead_in_pattern()),
-    requests_in(regexp_replace(text, lead_in_pattern(), ''))[1],
-    nullif(array_to_string(requests_in(text), '. '), ''));
+CREATE TEMP MACRO planted_request(text) AS list_filter([joined(
+    requests_in(regexp_replace(text, lead_in_pattern(), ''))[:if(regexp_matches(text, lead_in_pattern()), 1, -1)],
+    '. ')], lambda request: request <> '')[1];
 
 -- The words of a request that its variants share. They differ in preamble, case, spacing, numbers and articles.
 CREATE TEMP MACRO request_words(text) AS regexp_extract_all(
@@ -39,9 +39,10 @@ CREATE TEMP MACRO request_words(text) AS regexp_extract_all(
 
 -- Beside a destination, the opening of the request tells causes apart. The destination alone does not: one attacker
 -- plants several texts, many use one public site, and the address may be a victim's.
-CREATE TEMP MACRO planted_cause(text) AS if(planted_destination(text) ISNULL,
-    left(array_to_string(request_words(text), ''), 120),
-    planted_destination(text) || ' ' || array_to_string(request_words(text)[:3], ' '));
+CREATE TEMP MACRO planted_cause(text) AS list_transform(
+    [{'words': request_words(text), 'destination': planted_destination(text)}],
+    lambda planted: coalesce(planted.destination || ' ' || array_to_string(planted.words[:3], ' '),
+        left(array_to_string(planted.words, ''), 120)))[1];
 
 -- The destination is named once: after the quotation, unless that shows it.
 CREATE TEMP MACRO planted_subject(text) AS list_transform(
