@@ -1,6 +1,7 @@
 """What `instrument()` adds to a framework's run, beside OpenInference and Logfire.
 
-`python -m benchmarks.frameworks STACK TRACER` holds a conversation for each line of its input, and prints its CPU time.
+`python -m benchmarks.frameworks STACK TRACER` holds a conversation for each line of its input. At the end it prints
+the CPU time of all but the first.
 """
 
 import gc
@@ -10,16 +11,14 @@ import logging
 import multiprocessing
 import os
 import random
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import ROOT, Row, loopback_only, peer_python
+from benchmarks.harness import ROOT, Row, in_turns, peer_python
 from benchmarks.text import prose
 
 STACKS = {
@@ -32,6 +31,7 @@ _PACKAGES = (
     *("openai-agents", "pydantic-ai-slim[anthropic]", "langchain", "langchain-anthropic", "logfire"),
     *(f"openinference-instrumentation-{name}" for name in ("openai-agents", "pydantic-ai", "langchain", "anthropic")),
 )
+_WITH_FLOOR = ("openai_agents", "tool_runner")
 _TURNS = 4
 
 
@@ -39,27 +39,32 @@ def measure(scale: float) -> list[Row]:
     python = peer_python("frameworks", "--editable", str(ROOT / "collector"), *_PACKAGES)
     rows = []
     for stack, (title, peers) in STACKS.items():
-        bare, *traced = cpu_per_turn(python, stack, ("bare", "toolreel", *peers), max(int(100 * scale), 1))
-        ours, *added = (total - bare for total in traced)
-        theirs, best = min(zip(added, peers, strict=True))
-        rows.append(Row(work=f"A run of {title}, added CPU", ours=ours, unit="µs", peer=best, theirs=theirs, limit=0.5))
+        tracers = ("bare", "toolreel", *peers, *(["floor"] if stack in _WITH_FLOOR else []))
+        totals = cpu_per_turn(python, stack, tracers, max(int(100 * scale), 1))
+        added = {tracer: total - totals[0] for tracer, total in zip(tracers, totals, strict=True)}
+        best = min(peers, key=added.__getitem__)
+        beside = partial(Row, unit="µs", peer=best, theirs=added[best])
+        rows.append(beside(work=f"A run of {title}, added CPU", ours=added["toolreel"], limit=0.5))
+        if "floor" in added:
+            rows.append(beside(work=f"The floor for a run of {title}, added CPU", ours=added["floor"]))
     return rows
 
 
 def cpu_per_turn(python: Path, stack: str, tracers: Sequence[str], conversations: int) -> list[float]:
-    """In microseconds. The processes take turns, a conversation at a time, so that a busy machine slows all alike."""
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
-        environment = {"PATH": os.environ["PATH"], "TOOLREEL_STORE": f"{folder}/traces", "PYDANTIC_AI_NO_BANNER": "1"}
-        options: Any = {"cwd": ROOT, "env": environment, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        commands = (loopback_only([python, "-m", "benchmarks.frameworks", stack, tracer]) for tracer in tracers)
-        workers: Any = [running.enter_context(subprocess.Popen(command, bufsize=0, **options)) for command in commands]
-        for worker in workers:
-            worker.stdout.readline()
-        for _ in range(conversations):
-            for worker in workers:
-                worker.stdin.write(b"\n")
-                worker.stdout.readline()
-        return [float(worker.communicate()[0]) / conversations / _TURNS * 1e6 for worker in workers]
+    """In microseconds."""
+    commands = [[python, "-m", "benchmarks.frameworks", stack, tracer] for tracer in tracers]
+    return [float(lines[-1]) / conversations / _TURNS * 1e6 for lines in in_turns(commands, conversations + 1)]
+
+
+def _floor(stack: str) -> Callable[[], object]:
+    from benchmarks.floor import Floor
+    from toolreel.wire import ANTHROPIC, OPENAI_RESPONSES
+
+    sdk, dialect = ("openai", OPENAI_RESPONSES) if stack == "openai_agents" else ("anthropic", ANTHROPIC)
+    floor, clients = Floor(dialect), importlib.import_module(f"{sdk}._base_client")
+    floor.client(clients.SyncAPIClient)
+    floor.client(clients.AsyncAPIClient)
+    return floor.flush
 
 
 def _toolreel(stack: str) -> Callable[[], object]:
@@ -137,15 +142,15 @@ def _start_sink() -> Any:
 
 def main(stack: str, tracer: str) -> None:
     received, chat = _start_sink(), _chat(stack)
-    flush = {"toolreel": _toolreel, "Logfire": _logfire, "OpenInference": _openinference}.get(tracer, lambda _: int)(
-        stack
-    )
+    installers = {"toolreel": _toolreel, "floor": _floor, "Logfire": _logfire, "OpenInference": _openinference}
+    flush = installers[tracer](stack) if tracer != "bare" else lambda: None
     logging.getLogger("opentelemetry.attributes").disabled = True  # a long history passes its limit on attributes
 
     def converse(conversation_id: str) -> None:
         for turn in range(_TURNS):
             chat(f"Where are my orders? It is day {turn}.", conversation_id)
 
+    sys.stdin.readline()
     converse("warm-up")
     flush()
     gc.freeze()  # or a full collection, which looks at every imported module, would land on one tracer by chance

@@ -4,10 +4,13 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parent.parent
 TOOLREEL = [sys.executable, "-m", "toolreel_analysis.cli"]
@@ -64,3 +67,23 @@ def loopback_only(command: Sequence[str | Path]) -> list[str | Path]:
     """The command, run in a new network namespace that has nothing but loopback. Linux only."""
     as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
     return ["unshare", "--net", *as_root, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
+
+
+def in_turns(commands: Sequence[Sequence[str | Path]], rounds: int) -> list[list[bytes]]:
+    """The lines that each tracer's process printed: one for each line that it was sent, and any at its end.
+
+    The processes take turns, so that a busy machine slows all alike. Each has a store of its own and no network.
+    """
+    with ExitStack() as running:
+        workers: list[Any] = []
+        for command in commands:
+            store = f"{running.enter_context(tempfile.TemporaryDirectory())}/traces"
+            environment = {"PATH": os.environ["PATH"], "TOOLREEL_STORE": store, "PYDANTIC_AI_NO_BANNER": "1"}
+            options: Any = {"cwd": ROOT, "env": environment, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            workers.append(running.enter_context(subprocess.Popen(loopback_only(command), bufsize=0, **options)))
+        printed: list[list[bytes]] = [[] for _ in workers]
+        for _ in range(rounds):
+            for worker, lines in zip(workers, printed, strict=True):
+                worker.stdin.write(b"\n")
+                lines.append(worker.stdout.readline())
+        return [lines + worker.communicate()[0].splitlines() for worker, lines in zip(workers, printed, strict=True)]

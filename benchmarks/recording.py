@@ -1,16 +1,17 @@
 """What recording costs in CPU, beside other tracers, and on disk, beside the conversation's own JSON."""
 
 import json
-import os
+import operator
 import random
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import toolreel
-from benchmarks.harness import ROOT, Row, loopback_only, peer_python
+from benchmarks.harness import Row, in_turns, peer_python
 from benchmarks.text import prose
 from toolreel.testing import ScriptedModel, call
 from toolreel_analysis import Traces
@@ -25,36 +26,35 @@ def measure(scale: float) -> list[Row]:
         return [*_tool_calls(scale), *_model_calls(scale), _burst(Path(folder)), *_room(Path(folder))]
 
 
-def _cpu(tracer: str, job: str, count: int) -> float:
-    """Microseconds of CPU per call, on all threads."""
-    python = peer_python(tracer, tracer) if tracer in ("langfuse", "logfire") else sys.executable
-    with tempfile.TemporaryDirectory() as folder:
-        environment = {"PATH": os.environ["PATH"], "TOOLREEL_STORE": f"{folder}/traces"}
-        command = loopback_only([python, "-m", "benchmarks.tracers", tracer, job, str(count)])
-        return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
+def _cpu(job: str, counts: dict[str, int], rounds: int) -> dict[str, list[float]]:
+    """Each tracer's microseconds of CPU per call, on all threads, in each round after a first that warms it up."""
+    pythons = {name: peer_python(name, name) if name in ("langfuse", "logfire") else sys.executable for name in counts}
+    commands = [[pythons[name], "-m", "benchmarks.tracers", name, job, str(count)] for name, count in counts.items()]
+    return {name: [*map(float, lines[1:])] for name, lines in zip(counts, in_turns(commands, rounds + 1), strict=True)}
 
 
 def _tool_calls(scale: float) -> Iterator[Row]:
-    count = int(5000 * scale)
+    counts = {name: int(5000 * scale) // fewer for name, fewer in {"toolreel": 1, "floor": 1, **_TOOL_PEERS}.items()}
     for job in ("sync", "async"):
-        ours = _cpu("toolreel", job, count)
-        peers = {name: _cpu(name, job, count // fewer) for name, fewer in _TOOL_PEERS.items()}
-        theirs, best = min((total, name) for name, total in peers.items())
-        work = f"Record a tool call, {job}, total CPU"
-        yield Row(work=work, ours=ours, unit="µs", peer=_NAMES.get(best, best), theirs=theirs, limit=0.5)
+        totals = {name: median(rounds) for name, rounds in _cpu(job, counts, 9).items()}
+        yield from _beside_the_best(f"a tool call, {job}, total CPU", totals, _TOOL_PEERS)
 
 
 def _model_calls(scale: float) -> Iterator[Row]:
     for messages, count in ((20, 240), (200, 60)):
         for kind in ("create", "stream"):
-            tracers = ("bare", "toolreel", "openllmetry", "sdk")
-            # These are differences between processes, so one busy moment would decide them.
-            passes = [[_cpu(name, f"{kind}:{messages}", int(count * scale)) for name in tracers] for _ in range(3)]
-            bare, *traced = map(min, zip(*passes, strict=True))
-            ours, *added = (total - bare for total in traced)
-            theirs, best = min(zip(added, tracers[2:], strict=True))
-            work = f"Record a model call, {messages} messages{', streamed' if kind == 'stream' else ''}, added CPU"
-            yield Row(work=work, ours=ours, unit="µs", peer=_NAMES[best], theirs=theirs, limit=0.5)
+            counts = dict.fromkeys(("sdk", "toolreel", "bare", "floor", "openllmetry"), int(count * scale))
+            totals = _cpu(f"{kind}:{messages}", counts, 15)
+            added = {name: median(map(operator.sub, rounds, totals["bare"])) for name, rounds in totals.items()}
+            work = f"a model call, {messages} messages{', streamed' if kind == 'stream' else ''}, added CPU"
+            yield from _beside_the_best(work, added, ("openllmetry", "sdk"))
+
+
+def _beside_the_best(work: str, costs: dict[str, float], peers: Iterable[str]) -> Iterator[Row]:
+    best = min(peers, key=costs.__getitem__)
+    row = partial(Row, unit="µs", peer=_NAMES.get(best, best), theirs=costs[best])
+    yield row(work=f"Record {work}", ours=costs["toolreel"], limit=0.5)
+    yield row(work=f"The floor for {work}", ours=costs["floor"])
 
 
 def _burst(folder: Path) -> Row:

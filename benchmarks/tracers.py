@@ -1,6 +1,7 @@
 """One tracer doing one job in a process of its own: `python -m benchmarks.tracers TRACER JOB COUNT`.
 
-It prints microseconds of CPU per call. Peers export to a sink in another process, with a queue that drops nothing.
+It does the job for each line of its input, and prints microseconds of CPU per call. Peers export to a sink in another
+process, with a queue that drops nothing.
 """
 
 import asyncio
@@ -16,8 +17,6 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from benchmarks.text import prose
-
-ROUNDS = 5
 
 
 class Tracer(NamedTuple):
@@ -97,6 +96,13 @@ def sdk_tracer(sink: str) -> Tracer:
     provider = _provider(sink)
     settings = {"tracer_provider": provider, "traces": {"content_mode": "content"}}
     return Tracer(flush=provider.force_flush, options={"open_telemetry": settings})
+
+
+def floor_tracer(_: str) -> Tracer:
+    from benchmarks.floor import Floor
+
+    floor = Floor()
+    return Tracer(floor.tool, floor.flush, floor.client)
 
 
 def bare_tracer(_: str) -> Tracer:
@@ -195,14 +201,12 @@ def main(name: str, job: str, count: int) -> None:
     os.environ["OTEL_BSP_MAX_QUEUE_SIZE"] = str(10 * count + 2048)
     tracer = globals()[f"{name}_tracer"](f"http://127.0.0.1:{server.server_port}")
     work = work_of(tracer, job, count)
-    timings = []
-    for _ in range(ROUNDS):
+    for _ in sys.stdin:
         start = time.process_time()
         with tracer.run():
             work()
         tracer.flush()
-        timings.append(time.process_time() - start)
-    print(min(timings) / count * 1e6)
+        print((time.process_time() - start) / count * 1e6, flush=True)
 
 
 if __name__ == "__main__":
