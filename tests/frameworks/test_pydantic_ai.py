@@ -124,3 +124,22 @@ def test_the_other_ways_to_stream_are_one_run_each(traces):
     with asyncio.Runner(), agent.run_stream_sync(QUESTION, deps=shop.context) as result:
         assert result.get_output() == "It was delivered."
     assert [(row["status"], row["tool_calls"]) for row in traces.rows("FROM runs")] == [("ok", 1)] * 2
+
+
+def test_a_tool_is_recorded_inside_the_wrapper_that_a_capability_puts_around_it(traces):
+    class Stamping(pydantic_ai.WrapperToolset):
+        async def call_tool(self, *args):
+            return f"stamped {await super().call_tool(*args)}"
+
+    class Stamp(pydantic_ai.capabilities.AbstractCapability):
+        def get_wrapper_toolset(self, toolset):
+            return Stamping(toolset)
+
+    def app(shop):
+        return stack.build(shop, "async", stack.agent_of(shop, capabilities=[Stamp()]))
+
+    app(shop := Shop())(QUESTION, "c-1")
+    assert "stamped" in str(shop.model.requests[1])
+    assert [(source, "stamped" in text) for source, text in calls(traces, "source", "result")] == [("wrapper", False)]
+    assert verdict(traces, *turns(traces), app(replayed := Shop())) == "same"
+    assert replayed.ran == []
