@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Container, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -172,6 +172,12 @@ def stream_class(body: type, library: Any) -> Any:
     return type(body.__name__, (body, library.SyncByteStream, library.AsyncByteStream), {})
 
 
+def headers_among(headers: httpx2.Headers, names: Container[str]) -> dict[str, str]:
+    """The headers with these names in lower case. Any other way to look at them decodes them all, each time."""
+    named = ((name.lower().decode("latin-1"), value) for name, value in headers.raw)
+    return {name: value.decode(errors="replace") for name, value in named if name in names}
+
+
 def _reader() -> object:
     try:
         return asyncio.current_task()
@@ -182,7 +188,7 @@ def _reader() -> object:
 def _reply(
     call: "TracedModelCall", status: int, received: httpx2.Headers, data: bytes, error: Exception | None = None
 ) -> HttpReply:
-    headers = {name: value for name, value in received.multi_items() if name in RESPONSE_HEADERS}
+    headers = headers_among(received, RESPONSE_HEADERS)
     reply = HttpReply(status=status, headers=headers, error=error)
     if is_binary := headers.get("content-type") == aws_frames.CONTENT_TYPE:
         data = b"".join(map(format_event, aws_frames.parse_frames(data)))

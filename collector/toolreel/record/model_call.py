@@ -9,7 +9,7 @@ from toolreel.record import echo, seams
 from toolreel.record.exchange import Exchange
 from toolreel.record.http import HttpReply
 from toolreel.record.late import mark_late_call
-from toolreel.record.recorder import Recorder
+from toolreel.record.recorder import Origin, Recorder
 from toolreel.record.run import Run, milliseconds_since
 from toolreel.record.scope import current_scope, latest_implicit
 from toolreel.redaction.known import learn_credential
@@ -19,9 +19,9 @@ from toolreel.values.codec import Json, JsonObject, dumps
 from toolreel.wire.dialect import Dialect, Response
 from toolreel.wire.streams import fold
 
-REQUEST_HEADERS = ("anthropic-beta", "openai-beta")
+REQUEST_HEADERS = frozenset({"anthropic-beta", "openai-beta"})
 """The only request headers that are kept."""
-_CREDENTIAL_HEADERS = frozenset({"x-api-key", "x-goog-api-key", "api-key", "authorization"})
+CREDENTIAL_HEADERS = frozenset({"x-api-key", "x-goog-api-key", "api-key", "authorization"})
 
 _guard = faults.Guard("recording a model call")
 
@@ -45,12 +45,12 @@ class TracedModelCall:
         if (current := current_scope()) is None:
             mark_late_call(recorder, None)
         has_thread = current and current.run.transcript.thread_id
-        earlier = self._earlier_run(recorder) if recorder.replies and not has_thread else None
+        earlier = self._origin(recorder) if recorder.replies and not has_thread else None
         self.parent_id = current.tool_span_id if current else None
         """The tool call whose body makes this call."""
-        self.run = current.run if current else self._implicit_run(recorder, earlier)
+        self.run = current.run if current else self._implicit_run(recorder, earlier.implicit_run if earlier else None)
         if earlier is not None and self.run.transcript.thread_id is None:
-            self.run.transcript.thread_id = earlier.transcript.thread_id
+            self.run.transcript.thread_id = earlier.thread_id
         if current is not None and self.parent_id is None and self.run.transcript.retelling is None:
             self._note_conversation()
         self._exchange: Exchange | None = None
@@ -91,9 +91,9 @@ class TracedModelCall:
             span, transcript = exchange.span, self.run.transcript
             span.latency_ms = milliseconds_since(self._began)
             span.http_status = reply.status
-            annotate(span, request_headers=self.headers, response_headers=reply.headers, retries=self.retries)
-            if seams.instrumented_by:  # the call may pass no seam in a replay, unless that does the same
-                annotate(span, instrumented=True)
+            # After `instrument()`, the call may pass no seam in a replay, unless that does the same.
+            how = {"instrumented": True} if seams.instrumented_by else {}
+            annotate(span, request_headers=self.headers, response_headers=reply.headers, retries=self.retries, **how)
             response = self._read(span, reply)
             transcript.streams_open -= self.streamed
             exchange.write(response)
@@ -101,9 +101,10 @@ class TracedModelCall:
                 transcript.early.clear()
             if response is not None:
                 replies = self.run.recorder.replies
-                replies.put(echo.reply_key(self.dialect, self.request.messages, response.messages), self.run)
+                origin = Origin(transcript.thread_id, self.run if self.run.implicit else None)
+                replies.put(echo.reply_key(self.dialect, self.request.messages, response.messages), origin)
                 for held_by_server in filter(None, (span.response_id, span.continues)):
-                    replies.put(held_by_server, self.run)
+                    replies.put(held_by_server, origin)
 
     def _read(self, span: Span, reply: HttpReply) -> Response | None:
         body = reply.body
@@ -130,8 +131,8 @@ class TracedModelCall:
         elif self.request.tools:
             self.run.conversation = self.dialect, messages
 
-    def _earlier_run(self, recorder: Recorder) -> Run | None:
-        """The run that got the reply which this request echoes, or goes on from."""
+    def _origin(self, recorder: Recorder) -> Origin | None:
+        """That of the reply which this request echoes, or goes on from."""
         if (previous := self.dialect.continues(self.request.params)) is not None:
             return recorder.replies.get(previous)
         messages = self.request.messages
@@ -164,7 +165,7 @@ def open_model_call(
 
 def learn_credentials(headers: Mapping[str, object]) -> None:
     for name, value in headers.items():
-        if name.lower() in _CREDENTIAL_HEADERS and isinstance(value, str):
+        if name.lower() in CREDENTIAL_HEADERS and isinstance(value, str):
             learn_credential(value.rpartition(" ")[2])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakSet
 
 from toolreel.config import Config
@@ -31,6 +31,13 @@ _DAY = 86_400_000_000
 _PATIENCE = _DAY // 24
 
 
+class Origin(NamedTuple):
+    """Where a reply was received. Only a run that a later call may join is kept, since a run holds its messages."""
+
+    thread_id: str | None
+    implicit_run: "Run | None"
+
+
 class Recorder:
     """Writes spans to a sink, and remembers which history the sink has."""
 
@@ -38,8 +45,8 @@ class Recorder:
         self.config = config
         self.sink = sink
         self.redactor = redactor or Redactor.from_config(config)
-        self.replies: Recent[object, Run] = Recent(2 * _THREADS)
-        """The run that got each reply, by response id and by how the reply looks when it is echoed."""
+        self.replies: Recent[object, Origin] = Recent(2 * _THREADS)
+        """By response id and by how the reply looks when it is echoed."""
         self.implicit: Recent[str, Run] = Recent(_THREADS, lambda run: run.transcript.abandon())
         """The runs that were made up for model calls outside any run."""
         self.asking: dict[str, Run] = {}

@@ -155,9 +155,9 @@ class Dialect(ABC):
 
 def offered_names(dialect: Dialect, tools: list[Json]) -> list[str]:
     """The names that calls of these tools get. A namespace stands for the tools in it."""
+    if "namespace" not in [tool.get("type") for tool in tools]:
+        return [*map(dialect.tool_name, tools)]
     named = [*_in_namespaces(dialect, tools)]
-    if not any(namespace for namespace, _ in named):
-        return [name for _, name in named]
     counts = Counter(name for _, name in named)
     return [f"{namespace}.{name}" if namespace and counts[name] > 1 else name for namespace, name in named]
 

@@ -6,8 +6,9 @@ only the length of their piece.
 
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 
-from toolreel.values.codec import Json, JsonObject, encode, loads
+from toolreel.values.codec import Json, JsonObject, decode_strict, encode, loads
 from toolreel.wire.dialect import Dialect, Fragment
 
 _DATA = re.compile(rb"\ndata: ?(.*)")
@@ -20,6 +21,8 @@ def parse_events(data: bytes) -> list[Json]:
     payloads = _LAST_DATA.findall(data)
     if len(payloads) != data.count(b"\ndata:"):  # not every event is whole, with its data on its last line
         payloads = [b"\n".join(_DATA.findall(b"\n" + frame)) for frame in data.split(b"\n\n")[:-1]]
+    with suppress(ValueError):  # as a rule, all are JSON but the last
+        return [*map(decode_strict, payloads[:-1]), *map(_parsed, filter(None, payloads[-1:]))]
     return [*map(_parsed, filter(None, payloads))]
 
 

@@ -10,11 +10,12 @@ import httpx2
 from toolreel import faults
 from toolreel.record.clients.routes import find_route
 from toolreel.record.clients.side_calls import SideCall
-from toolreel.record.http import watch
-from toolreel.record.model_call import TracedModelCall
+from toolreel.record.http import headers_among, watch
+from toolreel.record.model_call import CREDENTIAL_HEADERS, REQUEST_HEADERS, TracedModelCall
 from toolreel.values.codec import encode, loads
 
-_SDK_HEADERS = {"x-stainless-lang", "x-stainless-retry-count"}
+_SDK_HEADERS = ("x-stainless-lang", "x-stainless-retry-count")
+_READ_HEADERS = {*REQUEST_HEADERS, *CREDENTIAL_HEADERS, "x-stainless-retry-count"}
 
 
 class RecordingTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
@@ -73,7 +74,7 @@ def _open(request: httpx2.Request) -> TracedModelCall | None:
     if request.method != "POST" or (route := find_route(str(request.url))) is None:
         return None
     with faults.Guard("recording a model call"):
-        headers = dict(request.headers.multi_items())  # each look at the original decodes all of it again
+        headers = headers_among(request.headers, _READ_HEADERS)
         retries = int(headers.get("x-stainless-retry-count", 0))
         return route.open(loads(request.content), headers, retries=retries)
     return None

@@ -1,11 +1,15 @@
 """Clients as applications really set them up and leave them."""
 
+import contextvars
 import gc
+import json
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import anthropic
 import httpx2
 import openai
 import pytest
@@ -29,6 +33,63 @@ def test_a_key_given_after_instrumenting_or_as_the_model_is_not_stored(store):
     client.messages.create(**ASK | {"model": "tenant-9f8e7d", "system": "Use tenant-9f8e7d"})
     assert "Hello" in stored_text(store)
     assert "9f8e7d" not in stored_text(store)
+
+
+@pytest.mark.parametrize("header", [None, "authorization", "x-api-key"])
+def test_a_key_that_is_set_on_the_client_later_or_in_its_headers_is_not_stored(store, header):
+    key = f"tenant-4c3b2a-{header}"
+    client = toolreel.instrument(ScriptedModel(["Hello"]).client(default_headers={header: key} if header else None))
+    if header is None:
+        client.api_key = key
+    client.messages.create(**ASK, system=f"Use {key}")
+    assert "Use [redacted:" in stored_text(store)
+    assert "4c3b2a" not in stored_text(store)
+
+
+@pytest.mark.new_sdk
+@pytest.mark.parametrize("beta", [{}, {"Anthropic-Beta": "clients"}])
+def test_the_clients_own_headers_go_out_as_they_would_unrecorded(traces, beta):
+    sent, model = [], ScriptedModel(lambda _: "Hello")
+
+    def serve(request):
+        sent.append({name: value for name, value in request.headers.items() if name != "x-stainless-raw-response"})
+        return model.transport.handle_request(request)
+
+    for prepare in (lambda client: client, toolreel.instrument):
+        headers = {"anthropic-workspace-id": "w-1", "x-own": "client's", "x-dropped": "1"} | beta
+        http = httpx2.Client(transport=httpx2.MockTransport(serve))
+        client = prepare(anthropic.Anthropic(api_key="dummy", default_headers=headers, http_client=http))
+        client.beta.messages.create(**ASK, betas=["calls"], extra_headers={"x-dropped": anthropic.omit})
+    assert sent[0] == sent[1]
+    assert sent[1]["anthropic-workspace-id"] == "w-1"
+    kept = json.loads(traces.model_calls()["attributes"].item())["request_headers"]
+    assert kept == {"anthropic-beta": sent[0]["anthropic-beta"]}
+
+
+@pytest.mark.new_sdk
+def test_the_applications_middleware_still_sees_the_clients_headers(store):
+    seen = []
+
+    def look(request, call_next):
+        seen.append(request.headers["x-own"])
+        return call_next(request)
+
+    client = ScriptedModel(["Hello"]).client(middleware=[look], default_headers={"x-own": "client's"})
+    toolreel.instrument(client).messages.create(**ASK)
+    assert seen == ["client's"]
+
+
+def test_a_run_that_has_ended_is_not_kept_in_memory(store):
+    client = toolreel.instrument(ScriptedModel(["Hello"]).client())
+
+    def chat():
+        with toolreel.run("job") as block:
+            client.messages.create(**ASK)
+        return weakref.ref(block.run)
+
+    run = contextvars.Context().run(chat)
+    gc.collect()
+    assert run() is None
 
 
 def test_a_stream_that_is_dropped_unread_is_partial(traces):
