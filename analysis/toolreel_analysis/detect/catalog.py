@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -55,13 +55,10 @@ class Detector:
     def reads_text_in_python(self) -> bool:
         return bool(re.search(r"\binjection_\w+\(", self.sql))
 
-    @cached_property
+    @property
     def sources(self) -> set[str]:
         """The views and other detectors that it reads."""
-        code = re.sub(r"--.*", "", self.sql).lower()
-        return set(re.findall(r"(?:from|join)\s+(\w+)", code)) - set(
-            re.findall(r"\b(\w+) as (?:not )?(?:materialized )?\(", code)
-        )
+        return _sources_of(self.sql)
 
 
 def load_detectors(config: Config) -> list[Detector]:
@@ -111,6 +108,13 @@ def with_sources(wanted: Sequence[Detector], detectors: Sequence[Detector]) -> l
         elif any(detector.path.stem in reader.sources for reader in chosen):
             chosen.append(replace(detector, enabled=False))
     return chosen[::-1]
+
+
+@lru_cache(maxsize=256)  # the detectors are loaded again for every query
+def _sources_of(sql: str) -> set[str]:
+    code = re.sub(r"--.*", "", sql).lower()
+    own = re.findall(r"\b(\w+) as (?:not )?(?:materialized )?\(", code)
+    return set(re.findall(r"(?:from|join)\s+(\w+)", code)).difference(own)
 
 
 def _user_files(config: Config, folder: object) -> list[Path]:

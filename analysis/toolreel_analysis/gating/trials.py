@@ -12,7 +12,7 @@ from toolreel.config import Config
 from toolreel.errors import ToolreelError
 from toolreel.spans.span import Span
 from toolreel.store.history.reader import dialect_of
-from toolreel.values.codec import digest, encode
+from toolreel.values.codec import digest, dumps, encode
 from toolreel_analysis.gating.outcome import Outcome, outcome_of
 from toolreel_analysis.replaying.answering.control import OTHER_API
 from toolreel_analysis.replaying.driving.loading import App, load_app
@@ -30,7 +30,7 @@ Arm = Literal["production", "offline", "today", "control"]
 """The recording itself; today's code on the recorded replies; and live, as it is today or as it was recorded."""
 
 _TRANSCRIBED = (
-    *("kind", "step", "outcome", "error", "tool", "arguments", "result", "approval", "side_effect", "model"),
+    *("kind", "step", "outcome", "error", "tool", "result", "approval", "side_effect", "model"),
     *("served_model", "stop_reason", "echo", "request", "system_digest", "tools_digest", "message_count"),
 )
 
@@ -88,7 +88,11 @@ def _digest_of(name: str, recording: Recording, spans: Sequence[Span]) -> str:
         for span in spans
         if span.kind == "model" and span.reply_count
     ]
-    return digest(encode([name, replies, [[getattr(span, column) for column in _TRANSCRIBED] for span in spans]]))
+    # What the ledger and the approver said is recorded under the call's id, which is new in every sample.
+    places = {dumps(span.call_id): place for place, span in enumerate(spans) if span.call_id}
+    subjects = [places.get(span.arguments or "", span.arguments) for span in spans]
+    columns = [[getattr(span, column) for column in _TRANSCRIBED] for span in spans]
+    return digest(encode([name, replies, subjects, columns]))
 
 
 @dataclass(eq=False)

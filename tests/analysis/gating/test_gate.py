@@ -12,7 +12,7 @@ from toolreel import ToolreelError
 from toolreel.frameworks import uninstrument
 from toolreel.testing import ScriptedModel, http_error
 from toolreel_analysis import gate
-from toolreel_analysis.gating import text_report
+from toolreel_analysis.gating import findings, text_report
 
 slow = pytest.mark.slow
 
@@ -29,6 +29,14 @@ def test_new_wording_and_a_lookup_that_another_run_made_pass(traces):
     assert "12 runs: A call of `policy` was answered from another run." in report.notes
     assert told[0].startswith("Chose 13 of 13 runs, on 2 of 2 paths")
     assert report.expected_usd == pytest.approx(report.spent_usd, rel=0.3)
+
+
+def test_samples_that_differ_only_in_their_call_ids_go_to_the_detectors_once(traces, monkeypatch):
+    record(agent(), count=2)
+    judged = []
+    monkeypatch.setattr(findings, "findings_by_run", lambda runs, _: judged.append(len(runs)) or [[] for _ in runs])
+    report = gate(traces, app=agent("Be warm."), samples=3)
+    assert ([run.samples for run in report.runs], judged[2:]) == ([3, 3], [0, 0])
 
 
 @pytest.mark.parametrize("make", [agent, pytest.param(hand_written, marks=slow), pytest.param(on_openai, marks=slow)])
