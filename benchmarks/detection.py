@@ -8,16 +8,18 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
-from benchmarks.harness import TOOLREEL, Row, best_of, corpus, loopback_only, peer_python
+from benchmarks.harness import ROOT, TOOLREEL, Row, best_of, corpus, loopback_only, peer_python
 from benchmarks.synthetic import build_store
 from benchmarks.text import real_text
 from toolreel.config import load_config
@@ -43,14 +45,22 @@ class _Cost(NamedTuple):
 def measure(scale: float) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        small = build_store(folder / "small", spans=5_000)
-        rows = [Row(work="Detect on 300 runs, cold", ours=_cold(small, rounds=5).seconds, unit="s", limit=1)]
+        rows = _small_stores(folder)
         rows += _million_calls(folder, round(1_000_000 * scale))
         rows += _one_large_result(folder, scale)
         if (data := corpus()) is not None:
             rows.append(_transcripts(folder, data))
-            rows.append(_beside_tracelint(folder, data))
+            rows += _beside_tracelint(folder, data)
     return rows
+
+
+def _small_stores(folder: Path) -> list[Row]:
+    """On a few runs, the time goes to loading the libraries and planning the detectors' queries."""
+    small, least = build_store(folder / "small", spans=5_000), build_store(folder / "least", spans=50, days=1)
+    return [
+        Row(work="Detect on 300 runs, cold", ours=_cold(small, rounds=5).seconds, unit="s", limit=1),
+        Row(work="Its floor: the same on 50 spans", ours=_cold(least, rounds=5).seconds, unit="s"),
+    ]
 
 
 def _million_calls(folder: Path, calls: int) -> list[Row]:
@@ -131,7 +141,7 @@ def _scan(store: Path) -> float:
     return best_of(lambda: duckdb.connect().execute(f"SET enable_progress_bar = false; {query}").fetchall(), rounds=3)
 
 
-def _beside_tracelint(folder: Path, data: Path) -> Row:
+def _beside_tracelint(folder: Path, data: Path) -> list[Row]:
     """tracelint reads only the OpenAI shape and stores nothing. Converting the logs for it is not timed."""
     logs, config = sorted((data / "runs").glob("*.jsonl.gz")), data / "toolreel.toml"
     runs = [json.loads(line) for log in logs for line in gzip.decompress(log.read_bytes()).splitlines()]
@@ -145,8 +155,15 @@ def _beside_tracelint(folder: Path, data: Path) -> Row:
     theirs = _run(loopback_only([python, "-c", _LINT, registry, converted])).seconds
     options = ["--store", folder / "corpus", "--config", config]
     ours = _run([*TOOLREEL, "import", *logs, *options]).seconds + _run([*TOOLREEL, "detect", *options]).seconds
-    work = f"Import and detect {len(runs):,} real runs"
-    return Row(work=work, ours=ours, unit="s", peer="tracelint 0.14", theirs=theirs, limit=1 / 3)
+    floors = [sys.executable, ROOT / "benchmarks" / "floors.py"]
+    storing = _run([*floors, "store_logs", folder / "messages.parquet", *logs]).seconds
+    reading = _run([*floors, "read_results", folder / "corpus"]).seconds
+    row = partial(Row, unit="s", peer="tracelint 0.14", theirs=theirs)
+    return [
+        row(work=f"Import and detect {len(runs):,} real runs", ours=ours, limit=1 / 3),
+        row(work="The import's floor: only parse, scan for secrets and write Parquet", ours=storing),
+        row(work="Detection's floor: only read the results for planted instructions, in one process", ours=reading),
+    ]
 
 
 def _as_openai(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

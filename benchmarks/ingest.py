@@ -1,12 +1,16 @@
 """`toolreel serve` beside MLflow's server and Phoenix: the same OTLP exports, until a query counts every span."""
 
+import gc
 import json
 import random
 import secrets
 import subprocess
 import sys
 import tempfile
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -15,8 +19,19 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import Tracer
 
-from benchmarks.harness import ROOT, Row, loopback_only, peer_python
+from benchmarks.harness import ROOT, Row, best_of, loopback_only, peer_python
 from benchmarks.text import prose
+from toolreel.config import Config
+from toolreel.ingest.assembly.trace import assemble
+from toolreel.ingest.labels import NO_LABELS
+from toolreel.ingest.mapping.mapped import MappedSpan
+from toolreel.ingest.mapping.mapper import SpanMapper
+from toolreel.otel.body import ExportBody, read_body
+from toolreel.record.recorder import Recorder
+from toolreel.store.journal import Journal
+from toolreel.store.layout import Store
+from toolreel.store.records import MemorySink, Record
+from toolreel_analysis import Traces
 
 BATCH = 500
 SPANS_IN_A_RUN = 8
@@ -34,6 +49,7 @@ def measure(scale: float) -> list[Row]:
         exports = Path(scratch, "exports")
         size = write_exports(exports, count)
         ours, mlflow, phoenix = (receive(name, python, exports, count) for name, python in peers.items())
+        ours |= floors(exports, Path(scratch), count + BATCH)
     ingest = f"Ingest until queryable, {size / count / 1000:.1f} KB spans in batches of {BATCH}"
 
     def beside(work: str, figure: str, unit: str, peer: str, limit: float | None) -> Row:
@@ -43,6 +59,10 @@ def measure(scale: float) -> list[Row]:
     return [
         beside(ingest, "microseconds", "µs a span", "MLflow", 0.1),
         beside(ingest, "microseconds", "µs a span", "Phoenix", None),
+        beside(
+            "Its floor: only decode, scan for secrets and store the same rows", "storing", "µs a span", "MLflow", None
+        ),
+        beside("Only redact and assemble the runs, in memory (CPU)", "assembling", "µs a span", "MLflow", None),
         Row(work="The receiver's peak memory", ours=ours["megabytes"], unit="MB", limit=500),
         beside("On disk", "bytes", "bytes a span", "Phoenix", 0.2),
         beside(f"{count:,} spans into a dataframe", "dataframe", "s", "Phoenix", 0.01),
@@ -52,6 +72,37 @@ def measure(scale: float) -> list[Row]:
 def receive(name: str, python: Path, exports: Path, count: int) -> dict[str, float]:
     command = [sys.executable, "-m", "benchmarks.ingest_servers", name, python, exports, str(count)]
     return json.loads(subprocess.run(loopback_only(command), cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def floors(exports: Path, folder: Path, count: int) -> dict[str, float]:
+    """Microseconds a span for two parts of the receiver's work, each alone in this process."""
+    config = Config(store=str(folder / "unused"), state=str(folder / "state"))
+    bodies = [ExportBody(file.read_bytes()) for file in sorted(exports.iterdir())]
+    redactor = Recorder(config, MemorySink()).redactor
+    traces: dict[str, dict[str, MappedSpan]] = defaultdict(dict)
+    for span in (
+        span for body in bodies for part in SpanMapper(redactor).parts(read_body(body)) for span in part.spans
+    ):
+        traces[span.trace_id][span.key] = span
+
+    def assembled() -> list[Record]:
+        recorder = Recorder(config, MemorySink())
+        return [row for spans in traces.values() for row in assemble(spans, recorder, [], NO_LABELS, over=True).records]
+
+    def store(rows: list[Record]) -> float:
+        start, place, each = time.perf_counter(), tempfile.mkdtemp(dir=folder), len(rows) // len(bodies) + 1
+        with closing(Journal(Store(place))) as journal:
+            for number, body in enumerate(bodies):
+                list(read_body(body))
+                redactor.suspects(body.data)
+                journal.append(rows[number * each : (number + 1) * each], sync=True)
+            Traces(place).sql("SELECT count(*) FROM spans")
+            return time.perf_counter() - start
+
+    rows = assembled()
+    gc.freeze()  # as the receiver does, or each collection would go through all of these
+    assembling, storing = best_of(assembled, rounds=3, clock=time.process_time), min(store(rows) for _ in range(3))
+    return {"assembling": assembling / count * 1e6, "storing": storing / count * 1e6}
 
 
 def write_exports(folder: Path, count: int) -> int:
