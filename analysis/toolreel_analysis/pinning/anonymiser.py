@@ -112,6 +112,8 @@ class Anonymiser:
             return self._json_text(text, field)
         if kind := personal_kind(text, field):
             return self.stand_ins.hide(text, kind)
+        if field != Field():  # the rest is the same in any field, so it is done once
+            return self._string(text, Field())
         for record in records_in(text, self._is_telling):
             self.value(record)  # learns the cells, which are then found as any known value is
         return "".join(self._prose(text))

@@ -38,9 +38,10 @@ _LONGEST_INSIDE = 16_384  # a private key fits
 
 def pattern_of(stand_ins: Collection[str]) -> re.Pattern[str]:
     """Finds a pin's stand-ins, where they are not part of a longer word or number."""
-    if not stand_ins:
+    if not any(stand_ins):
         return re.compile(r"\A(?!)")  # it fails at once, and not at every character
-    start = r"(?:(?<![A-Za-z])|(?<=\\[nrt])|(?![A-Za-z]))(?:(?<!\d)|(?!\d))"
+    initials = re.escape("".join(sorted({text[0] for text in stand_ins if text})))  # quicker to test than the rest
+    start = rf"(?=[{initials}])(?:(?<![A-Za-z])|(?<=\\[nrt])|(?![A-Za-z]))(?:(?<!\d)|(?!\d))"
     return re.compile(rf"{start}{_one_of(sorted(stand_ins))}(?!(?<=[a-z])[a-z]|(?<=\d)\d)")
 
 
