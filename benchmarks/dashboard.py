@@ -35,6 +35,7 @@ def measure(scale: float) -> list[Row]:
 def pages(store: Path, size: str, longest: str) -> list[Row]:
     """From a click until the page's last part shows. Findings are judged beforehand, as `toolreel detect` does."""
     run_id = Traces(store).rows("SELECT run_id FROM findings WHERE detector = 'duplicate_write' LIMIT 1")[0]["run_id"]
+    unread = Traces(store).tuples("SELECT issue_id FROM issues WHERE runs > 1 ORDER BY harm DESC LIMIT 3 OFFSET 1")
     visits = {
         "Overview": ("/", OVERVIEW_DRAWN),
         "Issues": ("/issues", ".st-key-card-issue h3:text('What sets its runs apart')"),
@@ -52,6 +53,10 @@ def pages(store: Path, size: str, longest: str) -> list[Row]:
         page.goto(f"{served.address}/sql")
         page.wait_for_selector("textarea")
         first, *later = ({name: drawing(page, *visit) for name, visit in visits.items()} for _ in range(4))
+        opening = []
+        for (issue_id,) in unread:
+            opening.append(drawing(page, f"/issues?issue_id={issue_id}", visits["Issues"][1]))
+            drawing(page, *visits["SQL"])  # or the last issue would pass for the next
         megabytes = ingest_servers.peak_megabytes(served.process.pid)
     rows = []
     for name in visits:
@@ -61,6 +66,7 @@ def pages(store: Path, size: str, longest: str) -> list[Row]:
             Row(work=f"{name}, {size}: first visit", ours=first[name], unit="s", limit=2 if is_longest else None)
         )
         rows.append(Row(work=f"{name}, {size}: warm", ours=warm, unit="s", limit=1))
+    rows.append(Row(work=f"Opening another issue, {size}: the slowest of three", ours=max(opening), unit="s", limit=1))
     return [*rows, Row(work=f"The dashboard's peak memory, {size}", ours=megabytes, unit="MB", limit=1000)]
 
 
