@@ -28,7 +28,7 @@ callers AS MATERIALIZED (
     SELECT DISTINCT run_id FROM spans ANTI JOIN hits USING (run_id) WHERE kind = 'tool' AND tool = (FROM subject)
 ),
 peers AS MATERIALIZED (
-    SELECT run_id, agent, release, model, prompt_version, tools_version, tags,
+    SELECT run_id, agent, release, model, prompt_version AS prompt, tools_version AS tools, tags,
         run_id IN (SELECT run_id FROM hits) AS is_hit
     FROM runs
     WHERE is_hit OR if((SELECT count(*) >= 10 FROM callers), run_id IN (FROM callers),
@@ -56,27 +56,29 @@ errors AS (
     END
 ),
 traits AS MATERIALIZED (
-    SELECT run_id, is_hit, trait FROM (
-        SELECT run_id, is_hit, unnest([['release', release], ['model', model], ['prompt', prompt_version],
-            ['tools', tools_version], ['agent', agent]] || coalesce([['tag', it.key || '=' || it.value]
-                FOR it IN map_entries(tags::JSON::MAP(VARCHAR, VARCHAR))], [])) AS trait
-        FROM peers
-        UNION ALL
-        SELECT run_id, is_hit, ['error before', value] FROM errors JOIN peers USING (run_id)
-    ) WHERE trait[2] NOTNULL
+    FROM (
+        UNPIVOT (SELECT * EXCLUDE (tags) FROM peers) ON release, model, prompt, tools, agent INTO NAME kind VALUE value
+    )
+    UNION ALL
+    SELECT run_id, is_hit, 'tag', tag.key || '=' || tag.value
+    FROM (SELECT run_id, is_hit, unnest(map_entries(tags::JSON::MAP(VARCHAR, VARCHAR))) AS tag FROM peers)
+    WHERE tag.value NOTNULL
+    UNION ALL
+    SELECT run_id, is_hit, 'error before', value FROM errors JOIN peers USING (run_id)
 ),
 tried AS MATERIALIZED (
-    SELECT trait, count(*) AS runs, count(*) FILTER (is_hit) AS hits FROM traits GROUP BY trait HAVING runs >= 3
+    SELECT kind, value, count(*) AS runs, count(*) FILTER (is_hit) AS hits FROM traits GROUP BY ALL HAVING runs >= 3
 ),
 leads AS (
-    SELECT trait FROM tried, (SELECT avg(is_hit::INTEGER) AS rate FROM peers)
+    SELECT kind, value FROM tried, (SELECT avg(is_hit::INTEGER) AS rate FROM peers)
     WHERE hits >= 3 AND hits > runs * rate
-    ORDER BY (hits - runs * rate) / sqrt(runs) DESC, trait LIMIT 24
+    ORDER BY (hits - runs * rate) / sqrt(runs) DESC, kind, value LIMIT 24
 )
 SELECT coalesce(held, []) AS traits, count(*) FILTER (is_hit) AS hits, count(*) AS runs,
     (SELECT count(*) FROM tried) AS tried
 FROM peers LEFT JOIN (
-    SELECT run_id, list_sort(list(trait)) AS held FROM traits SEMI JOIN leads USING (trait) GROUP BY run_id
+    SELECT run_id, list_sort(list([kind, value])) AS held FROM traits SEMI JOIN leads USING (kind, value)
+    GROUP BY run_id
 ) USING (run_id)
 GROUP BY held
 """
