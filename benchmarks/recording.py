@@ -1,14 +1,13 @@
 """What recording costs in CPU, beside other tracers, and on disk, beside the conversation's own JSON."""
 
 import json
-import operator
 import random
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from statistics import median
 
 import toolreel
 from benchmarks.harness import Row, in_turns, peer_python
@@ -18,6 +17,7 @@ from toolreel_analysis import Traces
 
 _NAMES = {"opentelemetry": "OpenTelemetry SDK", "openllmetry": "OpenLLMetry", "sdk": "the SDK's own spans"}
 _TOOL_PEERS = {"opentelemetry": 1, "langfuse": 5, "logfire": 5}  # the slow ones make a fifth of the calls
+_ROUNDS = 5
 _BURST = 100_000
 
 
@@ -26,26 +26,27 @@ def measure(scale: float) -> list[Row]:
         return [*_tool_calls(scale), *_model_calls(scale), _burst(Path(folder)), *_room(Path(folder))]
 
 
-def _cpu(job: str, counts: dict[str, int], rounds: int) -> dict[str, list[float]]:
-    """Each tracer's microseconds of CPU per call, on all threads, in each round after a first that warms it up."""
+def _cpu(job: str, counts: dict[str, int], passes: int) -> dict[str, float]:
+    """Each tracer's microseconds of CPU per call, on all threads, in its best round. Each pass has new processes."""
     pythons = {name: peer_python(name, name) if name in ("langfuse", "logfire") else sys.executable for name in counts}
     commands = [[pythons[name], "-m", "benchmarks.tracers", name, job, str(count)] for name, count in counts.items()]
-    return {name: [*map(float, lines[1:])] for name, lines in zip(counts, in_turns(commands, rounds + 1), strict=True)}
+    printed = zip(*(in_turns(commands, _ROUNDS) for _ in range(passes)), strict=True)
+    return {name: min(map(float, chain(*lines))) for name, lines in zip(counts, printed, strict=True)}
 
 
 def _tool_calls(scale: float) -> Iterator[Row]:
     counts = {name: int(5000 * scale) // fewer for name, fewer in {"toolreel": 1, "floor": 1, **_TOOL_PEERS}.items()}
     for job in ("sync", "async"):
-        totals = {name: median(rounds) for name, rounds in _cpu(job, counts, 9).items()}
-        yield from _beside_the_best(f"a tool call, {job}, total CPU", totals, _TOOL_PEERS)
+        yield from _beside_the_best(f"a tool call, {job}, total CPU", _cpu(job, counts, passes=1), _TOOL_PEERS)
 
 
 def _model_calls(scale: float) -> Iterator[Row]:
     for messages, count in ((20, 240), (200, 60)):
         for kind in ("create", "stream"):
             counts = dict.fromkeys(("sdk", "toolreel", "bare", "floor", "openllmetry"), int(count * scale))
-            totals = _cpu(f"{kind}:{messages}", counts, 15)
-            added = {name: median(map(operator.sub, rounds, totals["bare"])) for name, rounds in totals.items()}
+            # These are differences between processes, so one unlucky process would decide them.
+            totals = _cpu(f"{kind}:{messages}", counts, passes=3)
+            added = {name: total - totals["bare"] for name, total in totals.items()}
             work = f"a model call, {messages} messages{', streamed' if kind == 'stream' else ''}, added CPU"
             yield from _beside_the_best(work, added, ("openllmetry", "sdk"))
 
