@@ -1,7 +1,4 @@
-"""Pydantic AI. Every run goes through `Agent.iter`, and its tools are wrapped where the agent puts them together.
-
-A capability could wrap them too, but the framework then spends more on passing its hooks than recording costs.
-"""
+"""Pydantic AI. Every run goes through `Agent.iter`, which is given a capability that wraps the agent's tools."""
 
 import dataclasses
 from collections.abc import AsyncIterator, Callable
@@ -10,6 +7,7 @@ from typing import Any
 
 import pydantic
 from pydantic_ai import Agent, DeferredToolRequests, ModelMessagesTypeAdapter, ToolCallPart, ToolReturn, WrapperToolset
+from pydantic_ai.capabilities import AbstractCapability
 
 from toolreel.frameworks.calls import call_tool_async
 from toolreel.frameworks.memory import reading_memory
@@ -24,7 +22,6 @@ from toolreel.wire.dialect import parse_arguments
 
 
 def install() -> None:
-    wrap(Agent, "_get_toolset", _get_toolset)
     wrap(Agent, "iter", _iter)
 
 
@@ -45,7 +42,7 @@ async def _iter(iterate: Callable[..., Any], self: Any, user_prompt: Any = None,
             options |= _recorded_history(run, history, options.get("conversation"))
             history = _history_in(options)
         run.run.earlier_conversation = lambda: (ANTHROPIC, list(map(_for_the_ledger, history)))
-        run.run.attached[_ThroughTheSeam] = external
+        options["capabilities"] = [*(options.get("capabilities") or ()), _Recording(run, external)]
         async with iterate(self, user_prompt, **options) as steps:
             if run.run.span.conversation_id is None and not _is_within_a_task():
                 # The first turn joins the later ones. A retry would get another id, so no key is scoped by this.
@@ -107,30 +104,16 @@ def _for_the_ledger(message: Any) -> JsonObject:
     return {"role": "user" if message.kind == "request" else "assistant", "content": blocks}
 
 
-def _get_toolset(get_toolset: Callable[..., Any], self: Any, *args: Any, **options: Any) -> Any:
-    run = AgentRun.current()
-    if run is not None and _ThroughTheSeam in run.run.attached and options.get("run_capability") is not None:
-        options["run_capability"] = _WithTheSeam(options["run_capability"], run)
-    return get_toolset(self, *args, **options)
-
-
-class _WithTheSeam:
-    """Stands for a run's capabilities while they wrap its tools, and puts the seam inside all of their wrappers."""
-
-    def __init__(self, capabilities: Any, run: AgentRun) -> None:
-        self._capabilities, self._run = capabilities, run
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._capabilities, name)
+class _Recording(AbstractCapability[Any]):
+    def __init__(self, run: AgentRun, external: set[str]) -> None:
+        self._run, self._external = run, external
 
     def get_wrapper_toolset(self, toolset: Any) -> Any:
-        seam = _ThroughTheSeam(toolset, self._run.run.attached[_ThroughTheSeam])
-        return self._capabilities.get_wrapper_toolset(seam) or seam
+        return _ThroughTheSeam(toolset, self._external)
 
-    async def prepare_output_tools(self, ctx: Any, tool_defs: list[Any]) -> Any:
-        prepared = await self._capabilities.prepare_output_tools(ctx, tool_defs)
-        self._run.own_tools(definition.name for definition in prepared)
-        return prepared
+    async def prepare_output_tools(self, ctx: Any, tool_defs: list[Any]) -> list[Any]:
+        self._run.own_tools(definition.name for definition in tool_defs)
+        return tool_defs
 
 
 @dataclasses.dataclass

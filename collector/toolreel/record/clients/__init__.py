@@ -49,13 +49,11 @@ def instrument(client: Client) -> Client:
 
 def _add_middleware(client: Any) -> None:
     """The SDK's public methods add middleware only to a copy. Ours goes innermost, to see what is really sent."""
-    from toolreel.record.clients.anthropic import RecordingMiddleware, skip_header_merge
+    from toolreel.record.clients.anthropic import RecordingMiddleware
 
     if not any(isinstance(entry, RecordingMiddleware) for entry in client.middleware):
         client._middleware = (*client._middleware, RecordingMiddleware(client))
         client._middleware_chain = client._build_middleware_chain()
-    if "_add_client_headers" not in vars(client):
-        skip_header_merge(client)
 
 
 def _wrap_attempts(client: Any) -> None:

@@ -4,24 +4,20 @@ from functools import partial
 from typing import Any, TypeVar
 
 import httpx2
-from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware, _base_client
+from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
 
-from toolreel import faults
 from toolreel.record.clients.side_calls import SideCall
 from toolreel.record.http import HttpReply, watch
-from toolreel.record.model_call import REQUEST_HEADERS, TracedModelCall, learn_credentials, open_model_call
+from toolreel.record.model_call import TracedModelCall, learn_credentials, open_model_call
 from toolreel.wire import ANTHROPIC
 
 _Wrapper = TypeVar("_Wrapper", APIResponse[Any], AsyncAPIResponse[Any])
 _PLAYED_REQUEST = httpx2.Request("POST", "https://replay.invalid/v1/messages")
 
-_guard = faults.Guard("recording a model call")
-
 
 class RecordingMiddleware(Middleware):
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._sees_key = hasattr(client, "_add_client_headers")
 
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if (call := _open(request)) is None:
@@ -30,7 +26,7 @@ class RecordingMiddleware(Middleware):
             response = self._play(APIResponse, request, reply) if reply else call_next(_outgoing(request, call))
             if not (http := _http(response)).is_success:
                 http.read()  # or a retry would discard the error unread
-        self._watch(call, http)
+        _watch(call, http, request)
         return response
 
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
@@ -42,13 +38,8 @@ class RecordingMiddleware(Middleware):
             )
             if not (http := _http(response)).is_success:
                 await http.aread()
-        self._watch(call, http)
+        _watch(call, http, request)
         return response
-
-    def _watch(self, call: TracedModelCall, http: httpx2.Response) -> None:
-        if not self._sees_key:  # older SDKs do not show the client's own headers until they have been sent
-            learn_credentials(http.request.headers)
-        watch(call, http)
 
     def _side_call(self, wrapper: type[_Wrapper], request: APIRequest) -> SideCall[_Wrapper]:
         is_model_call = request.url.partition("?")[0] == "/v1/messages"
@@ -67,32 +58,17 @@ class RecordingMiddleware(Middleware):
         )
 
 
-def skip_header_merge(client: Any) -> None:
-    """Spare the SDK merging the client's headers into each request for middleware, and taking them out again.
-
-    That would add a quarter to the cost of recording. It is still done for other middleware, or a header that we keep.
-    """
-    merge = getattr(client, "_add_client_headers", None)
-    prepare = getattr(_base_client, "_keep_client_header_params", None)  # what the SDK does where it has no middleware
-    if merge is None or prepare is None:
-        return
-
-    def merge_if_needed(request: APIRequest) -> None:
-        headers = client.default_headers
-        if len(client.middleware) > 1 or not REQUEST_HEADERS.isdisjoint(map(str.lower, headers)):
-            merge(request)
-        else:
-            with _guard:
-                learn_credentials(headers)
-            request.options = prepare(request.options)
-
-    client._add_client_headers = merge_if_needed
-
-
 def _open(request: APIRequest) -> TracedModelCall | None:
     if request.url.partition("?")[0] != "/v1/messages":
         return None
     return open_model_call(ANTHROPIC, request.json, request.headers, retries=request.retries_taken)
+
+
+def _watch(call: TracedModelCall, http: httpx2.Response, request: APIRequest) -> None:
+    """Older SDKs do not show the client's own headers to middleware, so its key is known only once it has been sent."""
+    if "user-agent" not in request.headers:
+        learn_credentials(http.request.headers)
+    watch(call, http)
 
 
 def _outgoing(request: APIRequest, call: TracedModelCall) -> APIRequest:
