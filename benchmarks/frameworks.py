@@ -57,7 +57,7 @@ def cpu_per_turn(python: Path, stack: str, tracers: Sequence[str], conversations
 
 
 def _floor(stack: str) -> Callable[[], object]:
-    from benchmarks.floor import Floor
+    from benchmarks.recording_floor import Floor
     from toolreel.wire import ANTHROPIC, OPENAI_RESPONSES
 
     sdk, dialect = ("openai", OPENAI_RESPONSES) if stack == "openai_agents" else ("anthropic", ANTHROPIC)

@@ -99,7 +99,7 @@ def sdk_tracer(sink: str) -> Tracer:
 
 
 def floor_tracer(_: str) -> Tracer:
-    from benchmarks.floor import Floor
+    from benchmarks.recording_floor import Floor
 
     floor = Floor()
     return Tracer(floor.tool, floor.flush, floor.client)
