@@ -1,11 +1,14 @@
 """The SQL functions that the injection detectors call."""
 
 import json
+import threading
 from collections.abc import Sequence
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 from duckdb.func import PythonUDFType
+from threadpoolctl import ThreadpoolController
 
 from toolreel_analysis.detect.injection.carried import acts_in, argument_values, deeds_in, values_in
 from toolreel_analysis.detect.injection.passages import Result, find_passages
@@ -22,6 +25,9 @@ CREATE TEMP MACRO injection_argument_values(arguments) AS injection_argument_val
     ::STRUCT(value VARCHAR, is_whole BOOLEAN)[];
 """
 
+_THREAD_POOLS = ThreadpoolController()
+_reading = threading.Lock()
+
 
 def register(connection: duckdb.DuckDBPyConnection, spread: Spread = in_this_process) -> None:
     """Add these functions to a connection.
@@ -33,7 +39,7 @@ def register(connection: duckdb.DuckDBPyConnection, spread: Spread = in_this_pro
     """
 
     def passages(results: pa.ChunkedArray, tools: pa.ChunkedArray) -> pa.Array:
-        return pa.array(spread(_passages, [*map(Result, tools.to_pylist(), results.to_pylist())]), pa.string())
+        return _as_arrow(spread(_passages, [*map(Result, tools.to_pylist(), results.to_pylist())]))
 
     in_batches = PythonUDFType.ARROW
     connection.create_function("injection_passages_json", passages, ["VARCHAR"] * 2, "VARCHAR", type=in_batches)
@@ -42,8 +48,17 @@ def register(connection: duckdb.DuckDBPyConnection, spread: Spread = in_this_pro
     connection.execute(_MACROS)
 
 
+def _as_arrow(texts: Sequence[str]) -> pa.Array:
+    """The texts must be ASCII. `pa.array` would load pandas, which takes a quarter of a second."""
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer("".join(texts).encode("ascii")))
+
+
 def _passages(results: Sequence[Result]) -> list[str]:
-    return [json.dumps([each._asdict() for each in some]) if some else "[]" for some in find_passages(results)]
+    """The matrices are small, so BLAS's threads would only spin. The lock keeps two readers from undoing the limit."""
+    with _reading, _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        found = find_passages(results)
+    return [json.dumps([each._asdict() for each in some]) if some else "[]" for some in found]
 
 
 def _demands(text: str) -> str:
