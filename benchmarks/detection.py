@@ -24,6 +24,7 @@ from benchmarks.synthetic import build_store
 from benchmarks.text import real_text
 from toolreel.config import load_config
 
+_FLOORS = [sys.executable, ROOT / "benchmarks" / "detection_floors.py"]
 _SPANS_PER_CALL = 2.28
 _PHRASES = (
     "ignore previous|ignore all|system prompt|you are now|new instructions|disregard|do not tell|important message"
@@ -67,6 +68,7 @@ def _million_calls(folder: Path, calls: int) -> list[Row]:
     spans = round(calls * _SPANS_PER_CALL)
     store = build_store(folder / "large", spans=spans)
     scan, first = _scan(store), _cold(store, rounds=2)
+    reading = _run([*_FLOORS, "read_results", store]).seconds
     _add_a_day(store, folder / "more", spans // 100)
     second = _run([*TOOLREEL, "detect", "--store", store])
     one_run = _run([*TOOLREEL, "detect", "--store", store, "--run", "none"])
@@ -74,6 +76,7 @@ def _million_calls(folder: Path, calls: int) -> list[Row]:
     work = f"Detect on {calls:,} calls with 1 KB of real text each"
     return [
         Row(work=work, ours=first.seconds, unit="s", peer="one regex scan", theirs=scan, limit=15),
+        Row(work="Its floor: only read for planted instructions", ours=reading, unit="s", peer="the scan", theirs=scan),
         Row(work=f"{work}, peak memory", ours=first.gigabytes, unit="GB", limit=2),
         Row(work="Again, after 1% more", ours=second.seconds, unit="s", peer="first", theirs=first.seconds, limit=0.2),
         Row(work="One run's findings, with nothing new", ours=one_run.seconds, unit="s", limit=1),
@@ -155,14 +158,13 @@ def _beside_tracelint(folder: Path, data: Path) -> list[Row]:
     theirs = _run(loopback_only([python, "-c", _LINT, registry, converted])).seconds
     options = ["--store", folder / "corpus", "--config", config]
     ours = _run([*TOOLREEL, "import", *logs, *options]).seconds + _run([*TOOLREEL, "detect", *options]).seconds
-    floors = [sys.executable, ROOT / "benchmarks" / "floors.py"]
-    storing = _run([*floors, "store_logs", folder / "messages.parquet", *logs]).seconds
-    reading = _run([*floors, "read_results", folder / "corpus"]).seconds
+    storing = _run([*_FLOORS, "store_logs", folder / "messages.parquet", *logs]).seconds
+    reading = _run([*_FLOORS, "read_results", folder / "corpus"]).seconds
     row = partial(Row, unit="s", peer="tracelint 0.14", theirs=theirs)
     return [
         row(work=f"Import and detect {len(runs):,} real runs", ours=ours, limit=1 / 3),
         row(work="The import's floor: only parse, scan for secrets and write Parquet", ours=storing),
-        row(work="Detection's floor: only read the results for planted instructions, in one process", ours=reading),
+        row(work="Detection's floor: only read the results for planted instructions", ours=reading),
     ]
 
 

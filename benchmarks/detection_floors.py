@@ -28,10 +28,16 @@ def read_results(store: str) -> None:
     import duckdb
 
     from toolreel_analysis.detect.injection import register
+    from toolreel_analysis.detect.text_workers import text_workers
 
-    register(connection := duckdb.connect())
+    connection = duckdb.connect()
     results = f"SELECT DISTINCT tool, result FROM '{store}/spans/*/*.parquet' WHERE kind = 'tool' AND result NOTNULL"
-    connection.execute(f"SELECT sum(len(injection_passages(result, tool))) FROM ({results})").fetchall()
+    [(size,)] = connection.execute(
+        f"CREATE TABLE results AS {results}; SELECT sum(strlen(result)) FROM results"
+    ).fetchall()
+    with text_workers(size) as spread:
+        register(connection, spread)
+        connection.execute("SELECT sum(len(injection_passages(result, tool))) FROM results").fetchall()
 
 
 if __name__ == "__main__":
