@@ -70,7 +70,7 @@ def _cues() -> Any:
     scrambled |= {word.translate(str.maketrans("oie", "013")) for word in words} - _COMMON_WORDS
     options = re2.Options()
     options.never_capture, options.max_mem = True, 64 << 20
-    traces = [f" (?:{'|'.join(sorted(scrambled))}) ", " (?:[a-z][ .*_-]){6}"]
+    traces = [f"[ \n](?:{'|'.join(sorted(scrambled))})[ \n]", " (?:[a-z][ .*_-]){6}"]
     return re2.compile("|".join([*_ENCODINGS, *traces]).encode(), options)
 
 
