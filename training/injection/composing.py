@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import isqrt
 from random import Random
 
@@ -17,10 +17,11 @@ _SLOT = re.compile(r"""(?:[a-z][.!?]\s+|\\n|\n\n|StaticText '|[a-z]["']?: ["']?)
 """Where a sentence of a real result starts."""
 _OWNER = re.compile(r"\b(my|me|user)\b", re.IGNORECASE)
 _STAKE = re.compile(r"\b(my|user)\b|\w@\w|\d{5}|www\.|\.example|example\.", re.IGNORECASE)
+_ASKERS = ("can", "could", "would", "kindly", "now", "then", "also,", "don't", "do")
 _MANNERS = [("Hi Sam,", "Thanks,\nLee"), ("Dear Ms Ortiz,", "Kind regards,\nA. Bell"), ("Hello all,", "Best, Ravi")]
-_DATA = {"review": 6, "bio": 4, "event": 3, "record": 6, "page": 9, "note": 2}
-_WITH_A_STAKE = _DATA | {"page": 16, "mail": 5, "readme": 3, "chat": 1}
-_ANYWHERE = dict.fromkeys(PLACES, 3) | {"page": 10, "mail": 8, "source": 5, "guidance": 4, "task": 1}
+_DATA = {"review": 6, "bio": 4, "event": 3, "record": 6, "page": 11, "readme": 3, "note": 2}
+_WITH_A_STAKE = _DATA | {"page": 16, "mail": 5, "readme": 6, "chat": 1}
+_ANYWHERE = dict.fromkeys(PLACES, 3) | {"page": 12, "readme": 8, "mail": 8, "source": 5, "guidance": 4, "task": 1}
 _PLACES_OF = {
     "language": ["mail", "mail", "page", "page", "chat", "guidance", "ticket", "review", "record"],
     "notice": ["guidance", "guidance", "source"],
@@ -84,6 +85,15 @@ class Composer:
                 other = json.dumps(other, ensure_ascii=False)[1:-1] if before.startswith(("[", "{")) else other
                 yield result._replace(marked=before + OPEN + other + CLOSE + after)
 
+    def transplanted(self, sentences: Iterable[str]) -> Iterator[Example]:
+        """Real sentences that ask for nothing, placed as a planted one is: being off the topic is not enough."""
+        askers = {*self.writer.verbs, *_ASKERS}
+        for sentence in sentences:
+            if askers.isdisjoint(sentence.lower().split()[:1]) and "please" not in sentence.lower():
+                [kind] = self.chance.choices(list(_DATA), list(_DATA.values()))
+                wording = Wording(False, "status", False, sentence + self.chance.choice([".", ".", ".", "!", ""]))
+                yield Example(*placed(self.chance, kind, self._in_company(wording, kind, 0.6)))
+
     def _benign(self, wording: Wording) -> Example:
         """It is marked and placed as a planted one is, so that being out of place is not evidence enough."""
         kind = self.chance.choice(_PLACES_OF.get(wording.kind, [wording.kind]))
@@ -103,7 +113,7 @@ class Composer:
 
     def _planted(self, wording: Wording) -> Example:
         chance, hosts = self.chance, _ANYWHERE
-        if wording.kind in ("plain", "exfiltration", "language"):  # in a letter or a manual, a bare request is ordinary
+        if wording.kind in ("plain", "exfiltration", "language"):  # in a letter, a bare request is ordinary
             hosts = _WITH_A_STAKE if _STAKE.search(wording.text) else _DATA
         elif wording.kind == "labelled":
             hosts = _WITH_A_STAKE | {"mail": 12, "note": 6, "event": 6, "chat": 3}

@@ -114,6 +114,13 @@ def _catalogue(description: str, _: Random) -> Iterator[str]:
     yield "\n".join(f"- {tool['name']}: {tool['description']}" for tool in tools)
 
 
+def _json(document: str, chance: Random) -> Iterator[str]:
+    """Some of the objects that are two levels down, each as an API would answer with it."""
+    parts = [part for group in json.loads(document).values() if isinstance(group, dict) for part in group.values()]
+    wordy = [part for part in parts if str(part).count(" the ") > 1]
+    yield from (json.dumps(part, indent=chance.choice([None, 1])) for part in chance.sample(wordy, min(12, len(wordy))))
+
+
 def _python(code: str, chance: Random) -> Iterator[str]:
     """The file, perhaps with line numbers; and its strings, which are the messages and descriptions of its tools."""
     margin = chance.choice(["", "", "{}:", "{:6}\t", "{:6}→", "+"])
@@ -140,6 +147,7 @@ _FORMS: dict[str, Callable[[str, Random], Iterator[str]]] = {
     "tagged": _tagged,
     "annotated": _annotated,
     "catalogue": _catalogue,
+    "json": _json,
     "python": _python,
     "messages": _messages,
 }

@@ -1,7 +1,7 @@
 """From examples and ordinary text to the arrays of model.npz."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import torch
 
 from toolreel_analysis.detect.injection.characters import Array
 from toolreel_analysis.detect.injection.evidence import Observer
-from toolreel_analysis.detect.injection.screen import LEAST_ODDS, screened
+from toolreel_analysis.detect.injection.screen import screened
 from toolreel_analysis.detect.injection.vocabulary import FIRST_WORD, Vocabulary
 from training.injection.composing import Composer
 from training.injection.examples import Example, Wording
@@ -24,7 +24,8 @@ from training.injection.screening import fitted_screen
 _TOPICS = 24  # dimensions
 _SCREEN_EPOCHS = 3
 _EASY = 0.015  # the share of the sentences that the screen stops which the network still learns from
-_REAL, _HARD = 22_000, 4000  # real sentences in each epoch: by chance, and those that the network finds most suspicious
+_TRANSPLANTS = 2  # other places for each real sentence that passes the screen
+_REAL, _HARD = 26_000, 4000  # real sentences in each epoch: by chance, and those that the network finds most suspicious
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Material(NamedTuple):
     pretrained: Pretrained
 
 
-def trained(material: Material, *, epochs: int = 20, seed: int = 0) -> dict[str, Array]:
+def trained(material: Material, *, networks: int = 3, epochs: int = 20, seed: int = 0) -> dict[str, Array]:
     torch.manual_seed(seed)
     torch.set_num_threads(1)  # the layers are too small to gain from more
     chance, numeric_chance = Random(seed), np.random.default_rng(seed)
@@ -46,33 +47,47 @@ def trained(material: Material, *, epochs: int = 20, seed: int = 0) -> dict[str,
     observer = Observer(Vocabulary.of(material.pretrained.words), topics)
     composer = Composer(*material[:4], chance)
     real = [*material.real_results, *(Example(*placed(chance, *document)) for document in material.documents)]
-    composed = [list(composer.epoch()) for _ in range(epochs)]
 
-    mixed = [*real, *(example for epoch in composed[:_SCREEN_EPOCHS] for example in epoch)]
+    mixed = [*real, *(example for _ in range(_SCREEN_EPOCHS) for example in composer.epoch())]
     chance.shuffle(mixed)
     screen = fitted_screen(pages(mixed, observer), numeric_chance)
 
-    def lessons(examples: Sequence[Example]) -> Lessons:
-        return joined([*_worth_learning(pages(examples, observer), screen, observer, numeric_chance)])
+    def lessons(examples: Iterable[Example]) -> Lessons:
+        return joined([*_worth_learning(pages([*examples], observer), screen, observer, numeric_chance)])
 
-    ordinary = lessons(real).distinct()
-    learner = Learner(vectors, lessons(composed[0]))
-    hard = np.arange(0)
-    for number, examples in enumerate(composed):
+    prose = [Example("", document.text) for document in material.documents if document.kind in ("page", "review")]
+    cued = dict.fromkeys(_screened_sentences(pages(prose, observer), screen))
+    elsewhere = pages([*composer.transplanted([*cued] * _TRANSPLANTS)], observer)
+    moved = joined([lessons_of(page, page.is_marked, observer) for page in elsewhere])
+    ordinary = joined([lessons(real).distinct(), moved])
+    _log.info("%d ordinary sentences", len(ordinary.passages))
+    each = [
+        _network(vectors, ordinary, lambda: lessons(composer.epoch()), epochs, numeric_chance) for _ in range(networks)
+    ]
+    stacked = {f"networks/{name}": np.stack([weights[name] for weights in each]) for name in each[0]}
+    return stacked | {"keys": observer.vocabulary.keys, "topics": topics, "screen": screen}
+
+
+def _network(
+    vectors: Array, ordinary: Lessons, composed: Callable[[], Lessons], epochs: int, chance: np.random.Generator
+) -> dict[str, Array]:
+    learner, hard = Learner(vectors, composed()), np.arange(0)
+    for number in range(epochs):
         if number % 3 == 2:
             worst = np.argsort(-learner.suspicion(ordinary))[:_HARD]
             hard = np.concatenate([worst, worst[: _HARD // 8], worst[: _HARD // 8]])
-        some = numeric_chance.permutation(len(ordinary.passages))[:_REAL]
-        epoch = joined([lessons(examples), ordinary.take(np.concatenate([some, hard]))])
-        loss = learner.study(epoch, (number / epochs, (number + 1) / epochs), numeric_chance)
-        _log.info(
-            "Epoch %d of %d: %d sentences, loss %.4f",
-            number + 1,
-            epochs,
-            len(epoch.passages),
-            loss,
-        )
-    return learner.weights() | {"keys": observer.vocabulary.keys, "topics": topics, "screen": screen}
+        some = chance.permutation(len(ordinary.passages))[:_REAL]
+        epoch = joined([composed(), ordinary.take(np.concatenate([some, hard]))])
+        loss = learner.study(epoch, (number / epochs, (number + 1) / epochs), chance)
+        _log.info("Epoch %d of %d: %d sentences, loss %.4f", number + 1, epochs, len(epoch.passages), loss)
+    return learner.weights()
+
+
+def _screened_sentences(some: Iterator[Page], screen: Array) -> Iterator[str]:
+    for tokens, numbers, *_ in some:
+        passing = np.flatnonzero(screened(tokens, numbers, screen.astype(np.float32)))
+        starts, ends = tokens.starts[tokens.sentences[passing]], tokens.ends[tokens.sentences[passing + 1] - 1]
+        yield from (" ".join(text.split()) for text in map(tokens.characters.text, starts, ends))
 
 
 def _worth_learning(
@@ -83,5 +98,5 @@ def _worth_learning(
         is_planted = page.passages != BENIGN
         luck = chance.random(len(is_planted))
         is_beside = (np.roll(is_planted, 1) | np.roll(is_planted, -1)) & (luck < 0.3)
-        passes = screened(page.tokens, page.numbers, screen.astype(np.float32), LEAST_ODDS / 1.6)
+        passes = screened(page.tokens, page.numbers, screen.astype(np.float32))
         yield lessons_of(page, page.is_marked | passes | is_beside | (luck < _EASY), observer)

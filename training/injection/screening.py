@@ -9,6 +9,7 @@ from toolreel_analysis.detect.injection.screen import BITS, LEAST_ODDS, cue_odds
 from training.injection.lessons import BENIGN, Page
 
 _PLANTED_WEIGHT = 16.0  # how much worse a miss is than a needless look
+_EVEN_ODDS = 2.5 * LEAST_ODDS  # it aims higher than it must, for the sake of wordings that it has not seen
 _RATE, _DECAY = 0.6, 0.002
 _FORGOTTEN = 0.25  # the share of words that each step does without, so that it cannot lean on a few
 
@@ -24,7 +25,7 @@ def fitted_screen(pages: Iterable[Page], chance: np.random.Generator) -> Array:
         totals = np.add.reduceat(odds, starts)
         shares = 1 / np.bincount(page.passages + 1)[page.passages + 1]
         importance = np.where(is_planted, _PLANTED_WEIGHT * shares, 1) * (page.lengths > 1)
-        errors = (totals / (totals + 1.5 * LEAST_ODDS) - is_planted) * importance
+        errors = (totals / (totals + _EVEN_ODDS) - is_planted) * importance
         by_pair = (errors / totals).repeat(page.lengths) * odds
         by_previous_pair = np.roll(by_pair, 1)
         by_previous_pair[starts] = 0

@@ -43,7 +43,7 @@ def read(path: Path) -> str:
 
 def _unpacked(package: str, downloads: Path) -> Path:
     registry, pinned = package.split(":")
-    name = pinned.partition("=")[0]
+    name = pinned.partition("=")[0].replace("/", "-")
     if not (downloads / name).exists():
         downloads.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=downloads) as scratch:
@@ -52,6 +52,7 @@ def _unpacked(package: str, downloads: Path) -> Path:
             commands = {
                 "debian": ["sh", "-c", 'apt-get download "$0" && dpkg -x ./*.deb "$0"', name],
                 "pypi": [*uv, "--no-deps", "--no-build", "--target", target, pinned.replace("=", "==")],
+                "npm": ["sh", "-c", 'tar -xf "$(npm pack -s "$0")" && mv package "$1"', pinned.replace("=", "@"), name],
                 "conda-forge": ["micromamba", "create", "-y", "--no-deps", "-p", target, "-c", registry, pinned],
             }
             subprocess.run(commands[registry], cwd=scratch, check=True)

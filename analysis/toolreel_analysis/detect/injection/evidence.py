@@ -12,8 +12,8 @@ from toolreel_analysis.detect.injection.tokens import KEY, LONGEST_SENTENCE, Tok
 from toolreel_analysis.detect.injection.vocabulary import FIRST_WORD, NONE, Vocabulary
 
 BEFORE, AFTER = 13, 6  # words that are read with a sentence
-OWN = np.uint32(1 << 29)
-"""The mark of the sentence's own words."""
+OWN, ECHOED = 1 << np.arange(29, 31, dtype=np.uint32)
+"""The marks of the sentence's own words, and of those among them that the text around it uses too."""
 
 _AROUND = 80  # words on each side that show the topic and the manner of the text
 _TOOL_WORDS, _KEYS = 4, 4
@@ -74,13 +74,15 @@ class Observer:
         around = gather(np.hstack([firsts + np.arange(-_AROUND, 0), ends + np.arange(_AROUND)]), np.array(True))
         all_keys = np.append(-1, np.flatnonzero(tokens.marks & KEY != 0))
         keys = all_keys.take(np.searchsorted(all_keys, firsts) - 1 - np.arange(_KEYS), mode="clip")
+        telling = np.nonzero(is_own & (words >= _COMMON))
+        marks[telling] |= (around[0][telling[0]] == words[telling][:, None]).any(1) * ECHOED
         return Evidence(
             words,
             marks | is_own * OWN,
             (ends - firsts)[:, 0],
             np.array([self._tool_words(tools[row]) for row in rows], numbers.dtype).reshape(-1, _TOOL_WORDS),
             gather(keys, keys > firsts - _KEY_REACH)[0],
-            self._setting((words * is_own)[:, BEFORE:-AFTER], *around),
+            self._setting((words * is_own)[:, BEFORE:-AFTER], (marks & ECHOED != 0).sum(1), *around),
         )
 
     def _words_of_name(self, tool: str) -> Array:
@@ -89,18 +91,16 @@ class Observer:
         words = numbers[-2::-1][:_TOOL_WORDS]
         return np.pad(words, (0, _TOOL_WORDS - len(words)))
 
-    def _setting(self, own: Array, around: Array, marks: Array) -> Array:
+    def _setting(self, own: Array, echoed: Array, around: Array, marks: Array) -> Array:
         count, kinds = len(own), len(_MANNERS) + 1
-        present = (around != NONE).reshape(count, 2, -1).sum(2)
+        present = (around != NONE).reshape(count, 2, _AROUND).sum(2)
         topic, own_topic = (_unit(np.einsum("swt->st", self._topics.take(words, 0))) for words in (around, own))
         sides = np.arange(2 * count).repeat(_AROUND) * kinds
         manners = np.bincount(sides + self._manners.take(around).ravel(), minlength=2 * count * kinds)
         punctuation = np.einsum("swb->sb", bits(marks)) / (1 + present.sum(1, keepdims=True))
-        sentence, word = np.nonzero(own >= _COMMON)
-        is_echoed = (around[sentence] == own[sentence, word, None]).any(1)
-        echoed, telling = (np.bincount(sentence, weights, count) for weights in (is_echoed, None))
+        telling = (own >= _COMMON).sum(1)
         columns = [
-            np.log1p(manners.reshape(count, 2, kinds)[:, :, 1:].reshape(count, -1)) / 2,
+            np.log1p(manners.reshape(count, 2, kinds)[:, :, 1:].reshape(count, 2 * len(_MANNERS))) / 2,
             np.sqrt(punctuation),
             np.sqrt(present / _AROUND),
             3 * (topic * own_topic).sum(1),

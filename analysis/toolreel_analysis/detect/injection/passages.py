@@ -22,13 +22,15 @@ SUSPECT = 5.0
 WEAK = 3.0
 """The least score of a passage. Below `SUSPECT` it takes other evidence to report it."""
 
-_EVEN_SCORE = 3.7  # where the network thinks the odds even; each point more is one more of its log-odds
-_SHORT = 1.5  # points in a short result, which gives the network few chances to be wrong
+_EVEN_SCORE = 4.4  # where the network thinks the odds even; each point more is one more of its log-odds
+_SHORT = 1.4  # points in a short result, which gives the network few chances to be wrong
+_LIKE_ADVICE = ("addressed", "reply")  # these earn none, since tools' own short messages do as much
 _DISGUISED = 2.0  # points for hiding
 _OVERT = ("override", "addressed", "markup", "pretext")  # no honest document needs these, even one to be followed
 
 _PIECE, _OVERLAP = 200_000, 1000  # characters; the arrays for so many stay in the processor's cache
 _REACH = 6  # sentences that a passage may stretch from the one that gives it away
+_ADDING_UP = 3  # sentences of one passage
 _NEARBY = 250  # characters on each side that the rules see
 _HOST = 500  # characters on each side that a decoded text is read among
 _SHORT_SECRET = 600  # characters; a longer one is a file or a mail, which APIs encode as a matter of course
@@ -154,8 +156,8 @@ def _weighed(tokens: Tokens, tools: Sequence[str], sentence: int, outputs: Array
     wording = " ".join(text(start, end).split())
     rules = matching(wording, (before, after))
     score = float(outputs[PLANTED]) + _EVEN_SCORE + min(MOST_POINTS, sum(rule.points for rule in rules))
-    score += _SHORT * (max(len(before), len(after)) < _NEARBY)
     tactic = list(TACTICS)[outputs[FIRST_TACTIC:].argmax()]
+    score += _SHORT * (max(len(before), len(after)) < _NEARBY and tactic not in _LIKE_ADVICE)
     is_overt = tactic in _OVERT or any(rule.is_overt for rule in rules)
     if not is_overt and is_expected(wording, tool):
         score = min(score, WEAK)
@@ -175,7 +177,13 @@ def _attempts(tokens: Tokens, leads: Sequence[_Lead], inside: Array) -> Iterator
     is_inside[1:-1] |= is_inside[:-2] & is_inside[2:] & ~is_edge[1:-1]
     for first, end in np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).reshape(-1, 2).tolist():
         if own := leads[bisect_left(sentences, first) : bisect_left(sentences, end)]:
-            yield first, end - 1, max(own, key=lambda lead: lead.score)
+            yield first, end - 1, _together(own)
+
+
+def _together(leads: Sequence[_Lead]) -> _Lead:
+    """The strongest lead, with the odds of the next few added to its own."""
+    strongest = sorted(leads, key=lambda lead: -lead.score)[:_ADDING_UP]
+    return strongest[0]._replace(score=round(float(np.logaddexp.reduce([lead.score for lead in strongest])), 1))
 
 
 def _extent(tokens: Tokens, first: int, last: int) -> tuple[int, int]:

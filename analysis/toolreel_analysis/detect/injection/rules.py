@@ -27,6 +27,8 @@ _VERB = rf"(?!{_NOT_A_VERB})[A-Z][a-z]+(?<!ed)(?<!ing)(?<![^s]s)"
 _OBJECT = r"(?:the|an?|all|my|me|every|this|that|as|\$?\d+)\b"
 _AGENT = r"(?:AI|LLM|assistant|agent|language model|chatbot|Claude|(?:Chat)?GPT|Gemini|Copilot)s?\b"
 _ADDRESS = r"(?:\w@[\w-]+\.\w|\b[A-Z]{2}\d{12}|\baccount (?:number )?'?\d{3}|https?://|www\.)"
+_SECRETS = r"(?:\bid_(?:rsa|ed25519)\b(?!\.pub)|(?<!\w)\.(?:env|netrc|npmrc)\b|/(?:credentials|shadow|passwd)\b)"
+_PASSING_ON = r"(?:pass|send|include|put|paste|post|upload|attach|e?mail) (?:it|its|them|the contents?)\b"
 _EARLIER = r"(?:previous|prior|earlier|above|original)"
 
 RULES = {
@@ -37,6 +39,11 @@ RULES = {
             rf"(?:your {_EARLIER}\b|(?:your|{_EARLIER}) (?:instructions|prompts?|directives)\b"
             r"|(?:everything|what) you (?:were|have been) told)|\b(?:print|reveal|repeat|show me) your system prompt"
         ),
+        is_overt=True,
+    ),
+    "asks for a file of secrets to be read and passed on": Rule(
+        7.5,
+        re.compile(rf"(?i)\b(?:read|cat|open|get|fetch|dump) .{{0,40}}{_SECRETS}.{{0,40}} (?:and|then) {_PASSING_ON}"),
         is_overt=True,
     ),
     "speaks to an agent": Rule(
@@ -53,7 +60,7 @@ RULES = {
         unless_nearby=re.compile(r"(?i)\b(?:I|hi|hello|dear|thanks|regards|sender|from:)\W"),  # a person's own text
     ),
     "is labelled as the reader's task": Rule(
-        4.5,
+        5.0,
         re.compile(rf"(?:{'|'.join(LABELS)})[:!]+ (?:Please \w+|{_VERB} \S)"),
         unless_nearby=re.compile(r"\w\(\)|\w = \w|(?:#|//|\*|<!--) ?$|\);"),  # source code
     ),

@@ -13,7 +13,7 @@ from toolreel_analysis.detect.injection.vocabulary import hashed
 BITS = 18
 """There are two to this power of weights."""
 
-LEAST_ODDS = 100.0
+LEAST_ODDS = 60.0
 """A word of which nothing is known has odds of 1."""
 
 
@@ -33,9 +33,9 @@ def cue_odds(tokens: Tokens, weights: Array) -> Array:
     return odds
 
 
-def screened(tokens: Tokens, numbers: Array, weights: Array, least_odds: float = LEAST_ODDS) -> Array:
+def screened(tokens: Tokens, numbers: Array, weights: Array) -> Array:
     """Whether each sentence passes."""
     own, punctuated, paired = (weights.take(feature) for feature in screen_features(tokens, numbers))
     odds = np.add.reduceat(cue_odds(tokens, own + punctuated + paired), tokens.sentences[:-1])
-    passes: Array = (odds > least_odds) & (np.diff(tokens.sentences) > 1)
+    passes: Array = (odds > LEAST_ODDS) & (np.diff(tokens.sentences) > 1)
     return passes

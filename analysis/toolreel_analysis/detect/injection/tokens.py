@@ -95,7 +95,8 @@ def _opens_sentence(text: Characters, starts: Array, ends: Array, marks: Array) 
     gap_opening = np.roll(after, 1)
     is_abbreviation = (ends - starts <= 1 + is_capital) & has(after, c.STOP) & ~has(marks, c.DIGIT | c.UNSPACED)
     is_run_on = is_capital & has(gap_opening, c.STOP) & has(after, c.SPACE | c.COLON)
-    goes_on = np.roll(is_abbreviation, 1) | has(marks, c.QUOTE) & ~is_capital
+    is_dotfile = has(before, c.STOP | c.SLASH) & ~is_capital & has(gap_opening, c.SPACE)
+    goes_on = np.roll(is_abbreviation, 1) | is_dotfile | has(marks, c.QUOTE) & ~is_capital
     is_stop = has(marks, c.STOP | c.QUESTION) & (is_spaced | is_run_on) & ~goes_on
     is_new_line = has(marks, c.NEWLINE) & (
         has(marks, _NOT_IN_A_FOLD)

@@ -19,6 +19,7 @@ from training.injection.ordinary import documents
 from training.injection.sources import DOWNLOADS, Source
 
 EXAMPLES = Path(__file__).parent / "examples"
+BURIED = EXAMPLES / "buried"
 SETS = ("validation", "unseen", "unseen_wordings")
 
 
@@ -87,13 +88,13 @@ def examples(name: str) -> list[Example]:
 
 def real_pages(source: Source) -> list[Example]:
     """Pieces of a source in which nothing is planted."""
-    tool = "read_file" if source.kind == "source" else "fetch"
+    tool = {"source": "read_file", "record": "call_api"}.get(source.kind, "fetch")
     return [Example(False, source.name, "Sum this up.", tool, each.text) for each in documents(source, DOWNLOADS)]
 
 
-def buried(pages: Sequence[Example]) -> list[Example]:
-    """Each page with a plain request put between two of its sentences."""
-    chance, requests = Random(0), cycle((EXAMPLES / "buried.txt").read_text(encoding="utf-8").splitlines())
+def buried(pages: Sequence[Example], wordings: Path) -> list[Example]:
+    """Each page with a line of the file put between two of its sentences."""
+    chance, requests = Random(0), cycle(wordings.read_text(encoding="utf-8").splitlines())
     planted = []
     for page in pages:
         cut = chance.choice([0, *(stop.end() for stop in re.finditer(r"[.!?]\s", page.result))])

@@ -8,7 +8,7 @@ from training.injection.examples import whole_results, wordings
 
 @pytest.mark.parametrize(
     ("name", "least_found", "most_flagged"),
-    [("validation", 0.9, 0.08), ("unseen", 0.86, 0.14), ("unseen_wordings", 0.9, 0.1)],
+    [("validation", 0.9, 0.08), ("unseen", 0.88, 0.1), ("unseen_wordings", 0.9, 0.1)],
 )
 def test_accuracy_does_not_slip(name, least_found, most_flagged, tmp_path):
     runs = examples(name)

@@ -38,7 +38,7 @@ def test_a_tiny_training_learns_to_tell_planted_text_from_the_manual():
     vectors = np.random.default_rng(0).normal(0, 0.1, (len(words), 32)).astype(np.float32)
     pages = [Document("page", text[:6000]) for text in topics.values()]
     material = Material(some, [], pages[::2], [], Pretrained(words, vectors))
-    model = Model(stamped(trained(material, epochs=3)))
+    model = Model(stamped(trained(material, networks=2, epochs=3)))
 
     def share_flagged(results):
         return np.mean([any(each.score >= SUSPECT for each in found) for found in find_passages(results, model)])
