@@ -58,7 +58,7 @@ class Detector:
     @property
     def sources(self) -> set[str]:
         """The views and other detectors that it reads."""
-        return _sources_of(self.sql)
+        return _sources_of(self.sql, is_users=self.path.parent != BUILT_IN)
 
 
 def load_detectors(config: Config) -> list[Detector]:
@@ -111,10 +111,20 @@ def with_sources(wanted: Sequence[Detector], detectors: Sequence[Detector]) -> l
 
 
 @lru_cache(maxsize=256)  # the detectors are loaded again for every query
-def _sources_of(sql: str) -> set[str]:
+def _sources_of(sql: str, *, is_users: bool) -> set[str]:
     code = re.sub(r"--.*", "", sql).lower()
     own = re.findall(r"\b(\w+) as (?:not )?(?:materialized )?\(", code)
-    return set(re.findall(r"(?:from|join)\s+(\w+)", code)).difference(own)
+    plainly_named = re.findall(r"(?:from|join)\s+(\w+)", code)
+    return {*plainly_named, *(_tables_in(sql) if is_users else ())}.difference(own)
+
+
+def _tables_in(sql: str) -> list[str]:
+    """Also those in quotes or after a comma. It finds none in a PIVOT or a faulty query, which have no parse tree."""
+    import duckdb
+
+    with duckdb.connect() as connection:
+        [(tree,)] = connection.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()
+    return re.findall(r'"table_name":"(\w+)"', tree.lower())
 
 
 def _user_files(config: Config, folder: object) -> list[Path]:

@@ -6,7 +6,7 @@ from tests.analysis.detect.stories import did, save, story
 from toolreel.config import load_config
 from toolreel.errors import ToolreelError
 from toolreel_analysis import Traces
-from toolreel_analysis.detect import detect
+from toolreel_analysis.detect import detect, findings_of
 from toolreel_analysis.detect.catalog import load_detectors
 from toolreel_analysis.detect.shards import side_by_side
 
@@ -105,3 +105,14 @@ def test_only_the_injection_detectors_wait_for_python():
     waiting, others = ({detector.name for detector in group if detector.enabled} for group in groups)
     assert waiting == {"injection_suspect", "injection_followed"}
     assert {"duplicate_write", "runaway_loop"} <= others
+
+
+@pytest.mark.parametrize("source", ["runs, big_refund", '"big_refund"', "/* over the limit */ Big_Refund"])
+@pytest.mark.parametrize("name", ["alert", "warning"])
+def test_a_detector_gets_the_rows_of_another_however_it_names_it(store, name, source):
+    Path("detectors/big_refund.sql").write_text(BIG_REFUND)
+    Path(f"detectors/{name}.sql").write_text(f"SELECT big_refund.run_id, 'Page someone' AS summary FROM {source}")
+
+    findings = findings_of(story("big", did("issue_refund", amount=500)), load_config(), only=[name])
+
+    assert [(it["detector"], it["run_id"]) for it in findings] == [(name, "big")]
