@@ -27,9 +27,14 @@ class Scanner:
         done = 0
         for start in range(0, len(text), _BLOCK):
             end = start + _BLOCK + _REACH
-            if self._clue.search(text[start:end].encode(errors="replace")):
+            if self._clue.search(_for_re2(text[start:end])):
                 for match in self.pattern.finditer(text, max(start, done), end):
                     if match.start() >= start + _BLOCK:
                         break
                     done = match.end()
                     yield match
+
+
+def _for_re2(text: str) -> bytes:
+    """Where case is ignored, Python takes the Turkish forms of "i" for that letter, and RE2 does not."""
+    return text.replace("\u0130", "I").replace("\u0131", "i").encode(errors="replace")

@@ -17,7 +17,7 @@ VALUES = [
     *("September. 21st, 1984", "21st of September, 1984", "221B Baker Street", "4 Émile Zola Ave", "123-45-6789"),
     *("AB 12 34 56 C", "passport no. X12345", "DE89370400440532013000", "GB29 NWBK 6016 1331 9268 19", "8.8.4.4"),
     *("2001:db8::1", "2a00::1", "MY NAME IS Ana", "Mrs. Ana Silva", "Hi Ana,", "Regards,\nAna\n", "I’m Ana Silva"),
-    *("Yes, this is Ana Silva.", "best,\\nÉva\\n"),
+    *("Yes, this is Ana Silva.", "best,\\nÉva\\n", "MY NAME \u0130S Ayşe", "my name \u0131s Ayşe"),
 ]
 FILLER = "Nothing to see here; " * 500
 
