@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -34,13 +34,20 @@ def current_scope() -> Scope | None:
 @functools.cache
 def follow_threads() -> None:
     """Make threads and thread pools inherit the run, as asyncio tasks do. No other context variable is copied."""
-    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+    start = threading.Thread.start
 
     @functools.wraps(start)
     def start_in_scope(thread: threading.Thread) -> None:
         if (current := current_scope()) is not None:
             thread.run = functools.partial(_within, current, thread.run)  # type: ignore[method-assign]
         start(thread)
+
+    threading.Thread.start = start_in_scope  # type: ignore[method-assign, assignment]
+    try:
+        from concurrent.futures import ThreadPoolExecutor
+    except RuntimeError:  # the main thread has ended, after which no pool takes work
+        return
+    submit = ThreadPoolExecutor.submit
 
     @functools.wraps(submit)  # type: ignore[arg-type]
     def submit_in_scope(
@@ -52,7 +59,6 @@ def follow_threads() -> None:
         # A worker that this call starts outlives the run, so it must not inherit it.
         return _within(None, submit, pool, _within, current, function, *args, **kwargs)
 
-    threading.Thread.start = start_in_scope  # type: ignore[method-assign, assignment]
     ThreadPoolExecutor.submit = submit_in_scope  # type: ignore[method-assign, assignment]
 
 

@@ -10,7 +10,6 @@ import fcntl
 import itertools
 import os
 from collections.abc import Container, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import partial
@@ -92,6 +91,8 @@ class SegmentRows:
 
         parse = partial(self._parse, table)
         if in_parallel and len(blocks) > 1:
+            from concurrent.futures import ThreadPoolExecutor  # this import fails once the main thread has ended
+
             with ThreadPoolExecutor(pa.cpu_count()) as pool:
                 return pa.concat_tables(pool.map(parse, blocks))
         return pa.concat_tables(map(parse, blocks))
