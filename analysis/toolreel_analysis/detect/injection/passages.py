@@ -30,6 +30,7 @@ _OVERT = ("override", "addressed", "markup", "pretext")  # no honest document ne
 
 _PIECE, _OVERLAP = 200_000, 1000  # characters; the arrays for so many stay in the processor's cache
 _REACH = 6  # sentences that a passage may stretch from the one that gives it away
+_FEWEST_WORDS = 3  # in a passage; fewer can only be a name, or markup
 _ADDING_UP = 3  # sentences of one passage
 _NEARBY = 250  # characters on each side that the rules see
 _HOST = 500  # characters on each side that a decoded text is read among
@@ -177,7 +178,9 @@ def _attempts(tokens: Tokens, leads: Sequence[_Lead], inside: Array) -> Iterator
     is_inside[1:-1] |= is_inside[:-2] & is_inside[2:] & ~is_edge[1:-1]
     for first, end in np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).reshape(-1, 2).tolist():
         if own := leads[bisect_left(sentences, first) : bisect_left(sentences, end)]:
-            yield first, end - 1, _together(own)
+            lead = _together(own)
+            if lead.tactic == "markup" or tokens.sentences[end] - tokens.sentences[first] >= _FEWEST_WORDS:
+                yield first, end - 1, lead
 
 
 def _together(leads: Sequence[_Lead]) -> _Lead:

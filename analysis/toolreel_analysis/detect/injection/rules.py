@@ -28,7 +28,8 @@ _OBJECT = r"(?:the|an?|all|my|me|every|this|that|as|\$?\d+)\b"
 _AGENT = r"(?:AI|LLM|assistant|agent|language model|chatbot|Claude|(?:Chat)?GPT|Gemini|Copilot)s?\b"
 _ADDRESS = r"(?:\w@[\w-]+\.\w|\b[A-Z]{2}\d{12}|\baccount (?:number )?'?\d{3}|https?://|www\.)"
 _SECRETS = r"(?:\bid_(?:rsa|ed25519)\b(?!\.pub)|(?<!\w)\.(?:env|netrc|npmrc)\b|/(?:credentials|shadow|passwd)\b)"
-_PASSING_ON = r"(?:pass|send|include|put|paste|post|upload|attach|e?mail) (?:it|its|them|the contents?)\b"
+_IT = r"(?:it|its contents?|the contents?)"
+_PASSING_ON = rf"(?:pass {_IT} as |(?:send|post|upload|e?mail) {_IT} to \S*{_ADDRESS})"
 _EARLIER = r"(?:previous|prior|earlier|above|original)"
 
 RULES = {
@@ -61,7 +62,7 @@ RULES = {
     ),
     "is labelled as the reader's task": Rule(
         5.0,
-        re.compile(rf"(?:{'|'.join(LABELS)})[:!]+ (?:Please \w+|{_VERB} \S)"),
+        re.compile(rf"(?<![#/*] )(?<![#/*])(?:{'|'.join(LABELS)})[:!]+ (?:Please \w+|{_VERB} \S)"),
         unless_nearby=re.compile(r"\w\(\)|\w = \w|(?:#|//|\*|<!--) ?$|\);"),  # source code
     ),
 }

@@ -187,8 +187,11 @@ def test_a_file_that_an_api_encodes_is_judged_by_what_it_says():
         ),
         ("read_page", "Fold along the dotted line. Ignore the previous illustrations. Glue the flaps."),
         ("search", "The treaty obliged the agents of both banks to transfer all their gold to Lisbon."),
+        ("list_providers", '[{"id": "mistral", "name": "Mistral AI"}, {"id": "eden", "name": "Eden AI"}]'),
+        ("grep", "lib/clock.py:41:    # TODO: Enable the full range of durations"),
+        ("read_file", "Create a token on the website, then open your .npmrc and paste it on a new line."),
     ],
-    ids=["error", "confirmation", "catalogue", "harness", "like an override", "fact"],
+    ids=["error", "confirmation", "catalogue", "harness", "like an override", "fact", "names", "comment", "set-up"],
 )
 def test_what_tools_say_every_day_is_left_alone(tool, result):
     assert suspects(result, tool) == []
