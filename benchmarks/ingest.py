@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -49,20 +50,19 @@ def measure(scale: float) -> list[Row]:
         exports = Path(scratch, "exports")
         size = write_exports(exports, count)
         ours, mlflow, phoenix = (receive(name, python, exports, count) for name, python in peers.items())
-        ours |= floors(exports, Path(scratch), count + BATCH)
+        parts = floors(exports, Path(scratch), count + BATCH)
     ingest = f"Ingest until queryable, {size / count / 1000:.1f} KB spans in batches of {BATCH}"
 
     def beside(work: str, figure: str, unit: str, peer: str, limit: float | None) -> Row:
         theirs = {"MLflow": mlflow, "Phoenix": phoenix}[peer][figure]
         return Row(work=work, ours=ours[figure], unit=unit, peer=peer, theirs=theirs, limit=limit)
 
+    part = partial(Row, unit="µs a span", peer="MLflow", theirs=mlflow["microseconds"])
     return [
         beside(ingest, "microseconds", "µs a span", "MLflow", 0.1),
         beside(ingest, "microseconds", "µs a span", "Phoenix", None),
-        beside(
-            "Its floor: only decode, scan for secrets and store the same rows", "storing", "µs a span", "MLflow", None
-        ),
-        beside("Only redact and assemble the runs, in memory (CPU)", "assembling", "µs a span", "MLflow", None),
+        part(work="Its floor: only decode, scan for secrets and store the same rows", ours=parts["storing"]),
+        part(work="Only redact and assemble the runs, in memory (CPU)", ours=parts["assembling"]),
         Row(work="The receiver's peak memory", ours=ours["megabytes"], unit="MB", limit=500),
         beside("On disk", "bytes", "bytes a span", "Phoenix", 0.2),
         beside(f"{count:,} spans into a dataframe", "dataframe", "s", "Phoenix", 0.01),

@@ -121,7 +121,7 @@ def _incident(
     whole, forbidden = default_incident(traces, recording, faults)
     say(
         f"{recording.run_id} is pinned as an incident, which fails until this is fixed: "
-        f"{', '.join(forbidden.findings)}. Choose the findings with --forbid, or keep the run as it is with --as-recorded."
+        f"{', '.join(forbidden.findings)}. Choose findings with --forbid, or keep the run as is with --as-recorded."
     )
     return whole, forbidden
 
