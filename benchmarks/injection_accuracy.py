@@ -49,9 +49,9 @@ def main() -> None:
     for name, flags in results.items():
         runs = [any(flags[first : first + _RUN]) for first in range(0, len(flags), _RUN)]
         print(f"| {name} | {_share(flags)} | {_share(runs)} |")
-    print(
-        "\n| Written set | Flagged |\n|---|--:|", *(f"| {name} | {_share(found[name])} |" for name in written), sep="\n"
-    )
+    print("\n| Written set | Flagged |\n|---|--:|")
+    for name in written:
+        print(f"| {name} | {_share(found[name])} |")
     for rule in list(RULES) if options.ablate else ():
         with patch.dict(RULES):
             del RULES[rule]

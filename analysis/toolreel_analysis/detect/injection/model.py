@@ -40,7 +40,8 @@ class Model:
         evidence = self._observer.evidence(tokens, numbers, tools, sentences)
         outputs = self._first.judge(evidence)
         doubtful = np.flatnonzero((outputs[:, PLANTED] > _LEAST_DOUBT) & (outputs[:, PLANTED] < _MOST_DOUBT))
-        opinions = [network.judge(evidence.take(doubtful)) for network in self._others]
+        in_doubt = evidence.take(doubtful)
+        opinions = [network.judge(in_doubt) for network in self._others]
         outputs[doubtful] = np.mean([outputs[doubtful], *opinions], axis=0)
         return outputs
 
